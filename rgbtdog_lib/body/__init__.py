@@ -1,0 +1,1 @@
+"""The skeleton, the shape space and linear blend skinning."""

@@ -1,0 +1,67 @@
+"""One dog's parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from rgbtdog_lib.body.breeds import BREEDS
+from rgbtdog_lib.body.compiled import ROTATIONS, SHAPE, TRANSLATION, Rig
+from rgbtdog_lib.body.skeleton import Pose
+from rgbtdog_lib.body.template import Body, Points, Shape
+from rgbtdog_lib.store.errors import checked, within
+
+
+@dataclass(frozen=True, eq=False)
+class Dog:
+    """β, θ, r and t of Eq. 5, and a size. `points` poses them without torch."""
+
+    shape: Shape = field(default_factory=lambda: Body.load().shape())
+    pose: Pose = field(default_factory=lambda: np.zeros((43, 3)))  # the root's row is ignored
+    rotation: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))  # axis-angle
+    translation: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))  # of the root
+    scale: float = 1.0  # all shapes share one trunk size; this makes a chihuahua small
+    body: Body = field(default_factory=Body.load, repr=False)
+
+    def __post_init__(self) -> None:
+        sizes = {"shape": (len(self.body.directions),), "pose": (43, 3), "rotation": (3,), "translation": (3,)}
+        for name, size in sizes.items():
+            object.__setattr__(self, name, checked(name, getattr(self, name), *size))
+        self.pose[0] = 0
+        within("scale", self.scale, 1e-3, 1e3)
+
+    @staticmethod
+    def of_breed(name: str) -> Dog:
+        """An authored build, standing, with its ears and tail as the breed carries them."""
+        return Dog(Body.load().breed(name), BREEDS[name].pose)
+
+    def but(self, **changes: Any) -> Dog:
+        return replace(self, **changes)
+
+    def with_height(self, metres: float) -> Dog:
+        """Scaled about the origin to this height at the withers: a camera there sees no change."""
+        scale = metres / self.body.height(self.shape)
+        return self.but(scale=scale, translation=self.translation * scale / self.scale)
+
+    def vector(self) -> np.ndarray:
+        """The parameters of a `Rig`, which has scale 1."""
+        return np.concatenate([self.translation / self.scale, self.rotation, self.pose[1:].ravel(), self.shape])
+
+    @staticmethod
+    def from_vector(x: np.ndarray, body: Body) -> Dog:
+        pose = x[ROTATIONS].reshape(43, 3)
+        return Dog(x[SHAPE], pose, pose[0], x[TRANSLATION], body=body)
+
+    def points(self) -> Points:
+        return self.scale * Rig.of(self.body).pose(self.vector())
+
+    def to_json(self) -> dict[str, Any]:
+        names = ("shape", "pose", "rotation", "translation", "scale")
+        return {name: np.asarray(getattr(self, name)).tolist() for name in names}
+
+    def rounded(self) -> Dog:
+        """Rounded to what is worth storing, so that the stored numbers render the same labels."""
+        return self.but(**{name: np.round(value, 5) for name, value in self.to_json().items()})

@@ -1,0 +1,129 @@
+"""The body: a template mesh with its joints, skinning weights, parts and shape space."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from rgbtdog_lib.body.breeds import BREEDS, CONTROLS
+from rgbtdog_lib.body.skeleton import J
+from rgbtdog_lib.store.errors import InputError, checked, one_of, reading
+from rgbtdog_lib.store.files import ASSETS, fingerprint, load_arrays, read_text, save_arrays
+
+N_VERTICES = 2426
+Points = Float[np.ndarray, "2469 3"]  # the vertices, then the 43 joints, in metres
+Shape = Float[np.ndarray, "shape"]  # β, then the named controls
+
+
+def shape_pca(examples: Float[np.ndarray, "example *size"]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and one fewer principal components than examples, each one standard deviation long.
+
+    The eigenvectors come from the small example-by-example matrix, not the huge covariance.
+    """
+    mean = examples.mean(0)
+    centred = (examples - mean).reshape(len(examples), -1)
+    vectors = np.linalg.eigh(centred @ centred.T)[1][:, :0:-1]
+    vectors = vectors * np.sign(vectors[abs(vectors).argmax(0), range(len(examples) - 1)])
+    components = vectors.T @ centred / (len(examples) - 1) ** 0.5
+    return mean, components.reshape(-1, *mean.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """Joints are stored after the vertices as 43 more points, so they move with the shape."""
+
+    template: Points  # the mean shape, with the root joint at the origin
+    directions: Float[np.ndarray, "shape 2469 3"]  # metres for one unit of each shape parameter
+    faces: Int[np.ndarray, "4848 3"]
+    weights: Float[np.ndarray, "2469 43"]  # w of Eq. 5, at most four to a point
+    parts: Int[np.ndarray, "4848"]  # an index into PARTS
+    uv: Float[np.ndarray, "4848 3 2"]  # of each face's corners; v runs down the atlas
+    mirror: Int[np.ndarray, "2469"]  # each point's twin on the other side
+    examples: Float[np.ndarray, "example 2469 3"]  # the shapes that the PCA was built from
+
+    @staticmethod
+    @cache
+    def load(path: Path = ASSETS / "body.npz") -> Body:
+        arrays, _ = load_arrays(path, "body")
+        with reading(path, "an RGBT-Dog body file"):
+            return Body(**{k: v.astype(float) if v.dtype.kind == "f" else v for k, v in arrays.items()})
+
+    def save(self, path: Path) -> None:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        save_arrays(path, "body", {k: v.astype("f4") if v.dtype.kind == "f" else v for k, v in arrays.items()})
+
+    @cached_property
+    def hash(self) -> str:
+        return fingerprint(self.faces, *(a.astype("f4") for a in (self.template, self.directions, self.weights)))
+
+    @property
+    def n_beta(self) -> int:
+        return len(self.directions) - len(CONTROLS)
+
+    def shape(self, beta: Sequence[float] | np.ndarray | None = None, **controls: float) -> Shape:
+        """A shape vector from β, in standard deviations, and named controls such as `leg_length=-2`."""
+        for name in controls:
+            one_of("control", name, CONTROLS)
+        beta = np.zeros(self.n_beta) if beta is None else checked("beta", beta, self.n_beta)
+        return np.append(beta, checked("controls", [controls.get(name, 0) for name in CONTROLS], None))
+
+    def shaped(self, shape: Shape) -> Points:
+        """The rest pose of this shape."""
+        return self.template + np.tensordot(shape, self.directions, 1)
+
+    @cached_property
+    def example_shapes(self) -> Float[np.ndarray, "example shape"]:
+        basis = self.directions[: self.n_beta].reshape(self.n_beta, -1).T
+        offsets = (self.examples - self.template).reshape(len(self.examples), -1).T
+        return np.stack([self.shape(beta) for beta in np.linalg.lstsq(basis, offsets, rcond=None)[0].T])
+
+    def breed(self, name: str) -> Shape:
+        """The shape in this space that is nearest to an authored build."""
+        one_of("breed", name, BREEDS)
+        shipped, index = Body.load(), list(BREEDS).index(name)
+        if self is shipped:
+            return self.example_shapes[index].copy()
+        basis = self.directions.reshape(len(self.directions), -1).T
+        return np.linalg.lstsq(basis, (shipped.examples[index] - self.template).ravel(), rcond=1e-4)[0]
+
+    @cached_property
+    def withers(self) -> int:
+        """The vertex on top of the shoulders, on the midline."""
+        above = self.template[N_VERTICES + J["LeftShoulder"]] * [1, 0, 1] + [-0.03, 0, 0.06]
+        distance = np.linalg.norm((self.template[:N_VERTICES] - above) * [1, 100, 1], axis=1)
+        return int(distance.argmin())
+
+    def height(self, shape: Shape) -> float:
+        """From the floor to the withers when standing, in metres at scale 1."""
+        points = self.shaped(shape)
+        return float(points[self.withers, 2] - points[:, 2].min())
+
+    def with_shapes(self, meshes: Sequence[Path]) -> Body:
+        """This body with the PCA of your own OBJ meshes: its topology, axes and rest pose, in metres."""
+        if len(meshes) < 2:
+            raise InputError(f"meshes: expected at least 2, got {len(meshes)}")
+        # Joints follow the vertices around them, by weights that keep to the shipped shape space.
+        shapes = np.concatenate([self.template[None], self.directions]).transpose(1, 0, 2)
+        known = shapes.reshape(len(shapes), -1)
+        known = np.column_stack([known, np.ones(len(known))])
+        regressor = known[N_VERTICES:] @ np.linalg.pinv(known[:N_VERTICES], rcond=1e-4)
+        vertices = np.stack([self._read_obj(Path(mesh)) for mesh in meshes])
+        examples = np.concatenate([vertices, regressor @ vertices], 1)
+        examples -= examples[:, N_VERTICES, None]
+        mean, components = shape_pca(examples)
+        directions = np.concatenate([components, self.directions[self.n_beta :]])
+        return replace(self, template=mean, directions=directions, examples=examples)
+
+    def _read_obj(self, path: Path) -> Float[np.ndarray, "2426 3"]:
+        rows = [line.split() for line in read_text(path).splitlines()]
+        with reading(path, "an OBJ mesh"):
+            vertices = [row[1:4] for row in rows if row[:1] == ["v"]]
+            faces = [[int(c.split("/")[0]) - 1 for c in row[1:]] for row in rows if row[:1] == ["f"]]
+        if sorted(map(sorted, faces)) != sorted(map(sorted, self.faces.tolist())):
+            raise InputError(f"{path}: expected the 4,848 faces of the template, got another topology")
+        return checked(f"{path}: vertices", vertices, N_VERTICES, 3)

@@ -1,0 +1,1 @@
+"""Per-face textures, their PCA (Eq. 1) and the UV atlas."""

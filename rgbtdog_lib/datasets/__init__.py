@@ -1,0 +1,1 @@
+"""The Synth, PGT and Mixed data sets."""

@@ -1,0 +1,1 @@
+"""Fitting the model to labelled photos (Eq. 7)."""

@@ -1,0 +1,1 @@
+"""Keypoint layouts, label readers and writers, and metrics."""

@@ -1,0 +1,91 @@
+"""Q of Eq. 5 in torch: parameters in, a textured and posed mesh out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from rgbtdog_lib.body.breeds import CONTROLS
+from rgbtdog_lib.body.lbs import pose_points
+from rgbtdog_lib.body.template import N_VERTICES, Body
+from rgbtdog_lib.coat.pca import CoatSpace
+from rgbtdog_lib.store.errors import InputError
+
+
+class Mesh(NamedTuple):
+    vertices: Float[Tensor, "batch 2426 3"]  # metres
+    joints: Float[Tensor, "batch 43 3"]
+    texture: Float[Tensor, "batch 4848 4 4 4 3"] | None  # only if γ was given
+
+
+class DogModel(nn.Module):
+    """Batched and differentiable. Every argument defaults to zero, and a batch of one broadcasts."""
+
+    template: Tensor
+    directions: Tensor
+    weights: Tensor
+    faces: Tensor
+
+    def __init__(self, body: Body | None = None, coats: CoatSpace | None = None) -> None:
+        super().__init__()
+        self.body, self._coats = body or Body.load(), coats
+        for name in ("template", "directions", "weights"):
+            self.register_buffer(name, torch.tensor(getattr(self.body, name), dtype=torch.float32))
+        self.register_buffer("faces", torch.tensor(self.body.faces))
+
+    @property
+    def coats(self) -> CoatSpace:
+        return self._coats or CoatSpace.authored()
+
+    def texture(self, gamma: Float[Tensor, "batch 11"]) -> Float[Tensor, "batch 4848 4 4 4 3"]:
+        """Eq. 1."""
+        gamma = self._checked("gamma", gamma, len(self.coats.components))
+        mean, components = (torch.from_numpy(a).to(gamma) for a in (self.coats.mean, self.coats.components))
+        return (mean + torch.tensordot(gamma, components, 1)).clamp(0, 1)
+
+    def shaped(self, shape: Float[Tensor, "batch shape"]) -> Float[Tensor, "batch 2469 3"]:
+        """The rest pose, for β followed by the controls."""
+        # Coordinates stay apart in memory, which is how `skin` reads them.
+        directions, template = self.directions.transpose(1, 2).flatten(1), self.template.T.flatten()
+        return torch.addmm(template, shape, directions).view(len(shape), 3, -1).transpose(1, 2)
+
+    def forward(
+        self,
+        beta: Float[Tensor, "batch 10"] | None = None,  # standard deviations
+        gamma: Float[Tensor, "batch 11"] | None = None,  # standard deviations
+        theta: Float[Tensor, "batch 43 3"] | None = None,  # axis-angle; the root's row is ignored
+        r: Float[Tensor, "batch 3"] | None = None,  # axis-angle
+        t: Float[Tensor, "batch 3"] | None = None,  # metres
+        controls: Float[Tensor, "batch 21"] | None = None,  # in the order of CONTROLS
+    ) -> Mesh:
+        given = {
+            "beta": self._checked("beta", beta, self.body.n_beta),
+            "controls": self._checked("controls", controls, len(CONTROLS)),
+            "theta": self._checked("theta", theta, 43, 3),
+            "r": self._checked("r", r, 3),
+            "t": self._checked("t", t, 3),
+        }
+        texture = None if gamma is None else self.texture(gamma)
+        sizes = {name: len(v) for name, v in {**given, "gamma": texture}.items() if v is not None and len(v) != 1}
+        if len(set(sizes.values())) > 1:
+            raise InputError(f"expected one batch size, got {sizes}")
+        batch = max(sizes.values(), default=1)
+        beta, controls, theta, r, t = (value.expand(batch, *value.shape[1:]) for value in given.values())
+        rest = self.shaped(torch.cat([beta, controls], 1))
+        theta = torch.cat([r[:, None], theta[:, 1:]], 1)
+        posed = pose_points(rest, rest[:, N_VERTICES:], theta, self.weights).add_(t[:, None])
+        return Mesh(posed[:, :N_VERTICES], posed[:, N_VERTICES:], texture)
+
+    def _checked(self, name: str, value: Tensor | None, *size: int) -> Tensor:
+        if value is None:
+            return self.template.new_zeros(1, *size)
+        value = torch.as_tensor(value).to(self.template)
+        if value.shape[1:] != size or len(value) == 0:
+            wanted = ", ".join(map(str, size))
+            raise InputError(f"{name}: expected shape (batch, {wanted}), got {tuple(value.shape)}")
+        if not value.isfinite().all():
+            raise InputError(f"{name}: expected finite numbers, got NaN or infinity")
+        return value

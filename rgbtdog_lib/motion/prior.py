@@ -1,0 +1,97 @@
+"""A trained pose prior, with the numpy twin of its decoder that the fast solver differentiates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from rgbtdog_lib.body.compiled import compiled, exponential
+from rgbtdog_lib.body.skeleton import MOVING, Pose
+from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.store.errors import checked
+from rgbtdog_lib.store.files import ASSETS, check_same, fingerprint, load_arrays, save_arrays
+
+LATENTS, LEAK = 40, 0.2
+SHIPPED = ("captured", "authored")  # the first is for non-commercial use only
+
+
+@compiled
+def _angles(six: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Axis-angle vectors from the two matrix columns that the decoder gives, and (3, 6) derivatives."""
+    angles, slopes = np.empty((len(six), 3)), np.zeros((len(six), 3, 6))
+    for j in range(len(six)):
+        first, second = six[j, :3], six[j, 3:]
+        n1 = np.sqrt((first * first).sum())
+        b1 = first / n1
+        shared = (b1 * second).sum()
+        b2 = second - shared * b1
+        n2 = np.sqrt((b2 * b2).sum())
+        b2 /= n2
+        b3 = np.cross(b1, b2)
+        sine = 0.5 * np.array([b2[2] - b3[1], b3[0] - b1[2], b1[1] - b2[0]])
+        length = np.sqrt((sine * sine).sum()) + 1e-12
+        angles[j] = sine * np.arctan2(length, (b1[0] + b2[1] + b3[2] - 1) / 2) / length
+        inverse = np.linalg.inv(exponential(angles[j])[1])
+        for a in range(3):
+            for b in range(3):
+                for k in range(3):  # the turn about world axis b that moving each column's entry k makes
+                    turn = b3[b] * b2[k] - b2[b] * b3[k] - b1[b] * b3[k] * shared / n2
+                    slopes[j, a, k] += inverse[a, b] * turn / n1
+                    slopes[j, a, 3 + k] += inverse[a, b] * b1[b] * b3[k] / n2
+    return angles, slopes
+
+
+@dataclass(frozen=True, eq=False)
+class PosePrior:
+    """The VAE's weights; a Gaussian of the same poses, to compare with; and poses to start fits from."""
+
+    arrays: dict[str, np.ndarray]
+    notes: dict[str, Any]  # its data, licence and training
+
+    @staticmethod
+    @cache
+    def shipped(name: str = "captured") -> PosePrior:
+        return PosePrior.load(ASSETS / f"prior_{name}.npz")
+
+    @staticmethod
+    def load(path: Path | str) -> PosePrior:
+        """A prior file, or a shipped prior by its name."""
+        if str(path) in SHIPPED:
+            return PosePrior.shipped(str(path))
+        arrays, notes = load_arrays(Path(path), "prior")
+        check_same(path, "model", notes["model"], Body.load().hash)
+        return PosePrior(arrays, notes)
+
+    def save(self, path: Path) -> None:
+        save_arrays(path, "prior", self.arrays, **self.notes)
+
+    @cached_property
+    def hash(self) -> str:
+        return fingerprint(*self.arrays.values())
+
+    @cached_property
+    def _layers(self) -> list[list[np.ndarray]]:
+        return [[self.arrays[f"decoder.{i}.{k}"].astype(np.float32) for k in ("weight", "bias")] for i in (0, 2, 4)]
+
+    def angles(self, z: Float[np.ndarray, "40"], slope: bool = False) -> tuple[Float[np.ndarray, "102"], Any]:
+        """The moving joints' angles for a latent code and, if asked for, their (102, 40) Jacobian."""
+        (w1, b1), (w2, b2), (w3, b3) = self._layers
+        first = w1 @ z.astype(np.float32) + b1
+        gate1 = np.where(first > 0, np.float32(1), np.float32(LEAK))
+        second = w2 @ (first * gate1) + b2
+        gate2 = np.where(second > 0, np.float32(1), np.float32(LEAK))
+        angles, slopes = _angles((w3 @ (second * gate2) + b3).astype(float).reshape(-1, 6))
+        if not slope:
+            return angles.ravel(), None
+        chain = w3 @ (gate2[:, None] * (w2 @ (gate1[:, None] * w1)))
+        return angles.ravel(), (slopes @ chain.reshape(-1, 6, LATENTS)).reshape(-1, LATENTS)
+
+    def decode(self, z: Float[np.ndarray, "40"]) -> Pose:
+        pose = np.zeros((43, 3))
+        pose[MOVING] = self.angles(checked("z", z, LATENTS))[0].reshape(-1, 3)
+        return pose

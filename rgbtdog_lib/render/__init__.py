@@ -1,0 +1,1 @@
+"""The camera, the rasteriser and shading (Eq. 6)."""

@@ -1,0 +1,100 @@
+"""Π of Eq. 6: a posed dog in, a picture and all of its labels out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+from PIL import Image
+
+from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.skeleton import END_SITES
+from rgbtdog_lib.body.template import N_VERTICES, Body, Points
+from rgbtdog_lib.render.camera import Camera, framed, view
+from rgbtdog_lib.render.raster import Fragments, rasterise, shade, vertex_normals
+from rgbtdog_lib.store.errors import InputError
+from rgbtdog_lib.store.images import Picture
+
+CLAY = np.full((4848, 2, 2, 2, 3), (0.78, 0.74, 0.68), np.float32)
+
+
+@dataclass(frozen=True)
+class Light:
+    """One distant lamp, and the light from all around."""
+
+    towards: tuple[float, ...] = (-0.35, -0.7, -0.62)  # the lamp, in the camera's frame
+    diffuse: tuple[float, ...] = (0.62, 0.62, 0.62)  # RGB
+    ambient: tuple[float, ...] = (0.48, 0.48, 0.48)
+
+    def on(self, normals: Float[np.ndarray, "vertex 3"]) -> Float[np.ndarray, "vertex 3"]:
+        facing = np.maximum(normals @ (self.towards / np.linalg.norm(self.towards)), 0)
+        return np.outer(facing, self.diffuse) + self.ambient
+
+
+@dataclass(frozen=True)
+class Rendering:
+    image: Picture  # I, black where there is no dog
+    keypoints_2d: Float[np.ndarray, "43 2"]  # pixels
+    keypoints_3d: Float[np.ndarray, "43 3"]  # metres, in the camera's frame
+    visible: Bool[np.ndarray, "43"]
+    parts: UInt8[np.ndarray, "height width"]  # P, indices into PARTS
+    depth: Float[np.ndarray, "height width"]  # metres, or 0
+
+    @property
+    def silhouette(self) -> Bool[np.ndarray, "height width"]:
+        return self.parts > 0
+
+
+def fragments_of(points: Points, body: Body, camera: Camera) -> Fragments:
+    return rasterise(np.stack([*camera.xy(points), points[:, 2]], 1), body.faces, camera.height, camera.width)
+
+
+@cache
+def flesh(body: Body) -> Float[np.ndarray, "43"]:
+    """How far below the skin each joint of the template lies, in metres."""
+    vertices, joints = np.split(body.template, [N_VERTICES])
+    return np.linalg.norm(joints[:, None] - vertices, axis=-1).min(1)
+
+
+def in_view(
+    points: Float[np.ndarray, "point 3"], tolerance: np.ndarray, depth: np.ndarray, camera: Camera
+) -> Bool[np.ndarray, "point"]:
+    """Which points are in the picture, and within `tolerance` metres of the nearest surface."""
+    x, y = np.floor(camera.xy(points)).astype(int)
+    inside = (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height) & (points[:, 2] > 0)
+    surface = depth[y * inside, x * inside]
+    return inside & ((surface == 0) | (points[:, 2] - surface < tolerance))
+
+
+def render(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, light: Light | None = None) -> Rendering:
+    """Render a dog that is already in the camera's frame; `framed` puts it there."""
+    d = texture.shape[1] if texture.ndim == 5 else 0
+    if d < 2 or texture.shape != (len(dog.body.faces), d, d, d, 3):
+        raise InputError(f"texture: expected shape (4848, d, d, d, 3), got {texture.shape}")
+    points, body = dog.points(), dog.body
+    fragments = fragments_of(points, body, camera)
+    lit = (light or Light()).on(vertex_normals(points, body.faces))
+    cubes = np.ascontiguousarray(texture, np.float32)
+    image, parts = shade(cubes, lit, body.faces, body.parts, fragments.face, fragments.bary)
+    joints = points[N_VERTICES:]
+    tolerance = 2 * flesh(body) + 0.02  # joints lie under the skin, and are seen through it
+    tolerance[END_SITES] += 0.01
+    visible = in_view(joints, dog.scale * tolerance, fragments.depth, camera)
+    return Rendering(image, camera.project(joints), joints, visible, parts, fragments.depth)
+
+
+def smooth(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, samples: int = 2) -> Picture:
+    """An anti-aliased picture of the dog on white."""
+    large = render(dog, camera.enlarged(samples), texture)
+    large.image[large.parts == 0] = 255
+    return np.array(Image.fromarray(large.image).reduce(samples))
+
+
+def portrait(
+    dog: Dog, texture: np.ndarray = CLAY, azimuth: float = 1.1, elevation: float = 0.15, size: int = 320
+) -> Picture:
+    """A picture of an upright dog from a camera that orbits it. Angles are as in `view`."""
+    camera = Camera.centred(size, size * 4 // 5)
+    return smooth(framed(dog, camera, view(azimuth, elevation), 0.94), camera, texture)

@@ -1,0 +1,1 @@
+"""Figures, tables, the paper's numbers, HTML pages and 3D export."""

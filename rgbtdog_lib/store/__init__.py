@@ -1,0 +1,1 @@
+"""Profiles, data sources, shipped assets and versioned files."""

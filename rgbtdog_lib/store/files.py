@@ -1,0 +1,115 @@
+"""Versioned files, written whole or not at all."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rgbtdog_lib.store.errors import MAX_TEXT_BYTES, InputError, reading
+
+ASSETS = Path(__file__).parents[1] / "assets"
+
+# The newest version of each stored format that this release reads, and the one that it writes.
+VERSIONS = {
+    "body": 1,
+    "coats": 1,
+    "motion": 1,
+    "prior": 1,
+    "landmarks": 1,
+    "annotations": 1,
+    "job": 1,
+    "network": 1,
+    "checkpoint": 1,
+    "manifest": 1,
+}
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary name to write to. It becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 text file, with or without a byte-order mark, with any line ends."""
+    with reading(path, "UTF-8 text"):
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_bytes(text.encode())
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "valid JSON"):
+        return json.loads(read_text(path))
+
+
+def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    """The header that every stored file carries."""
+    return {"format": f"rgbtdog-{kind}", "format_version": VERSIONS[kind]}
+
+
+def check_stamp(path: Path, header: Any, kind: str) -> None:
+    if not isinstance(header, dict) or header.get("format") != f"rgbtdog-{kind}":
+        raise InputError(f"{path}: not an RGBT-Dog {kind} file")
+    if header["format_version"] > VERSIONS[kind]:
+        raise InputError(
+            f"{path}: {kind} format version {header['format_version']} is newer than this "
+            f"release reads ({VERSIONS[kind]}); upgrade rgbtdog"
+        )
+
+
+def save_arrays(path: Path, kind: str, arrays: Mapping[str, Any], **notes: Any) -> None:
+    """An npz file of `arrays`, with `notes` in its JSON header."""
+    header = np.frombuffer(json.dumps({**stamp(kind), **notes}).encode(), np.uint8)
+    with atomic(Path(path)) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, header=header, **arrays)
+
+
+def load_arrays(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The arrays and notes that `save_arrays` wrote. Nothing is ever unpickled."""
+    with reading(path, f"an RGBT-Dog {kind} file"), np.load(path, allow_pickle=False) as file:
+        notes = json.loads(file["header"].tobytes())
+        check_stamp(path, notes, kind)
+        arrays = {name: file[name] for name in file.files if name != "header"}
+    return arrays, {key: value for key, value in notes.items() if key not in stamp(kind)}
+
+
+def fingerprint(*items: Any) -> str:
+    """A short hash of arrays, the contents of files, and plain values."""
+    digest = hashlib.sha256()
+    for item in items:
+        if isinstance(item, np.ndarray):
+            digest.update(item.tobytes())
+        elif isinstance(item, Path):
+            digest.update(item.read_bytes())
+        else:
+            digest.update(json.dumps(item, sort_keys=True, default=str).encode())
+    return digest.hexdigest()[:16]
+
+
+def check_same(path: Path | str, what: str, stored: str, current: str) -> None:
+    """Parameters mean nothing without the model and prior that they were made with."""
+    if stored != current:
+        raise InputError(f"{path}: made with {what} {stored}, but the one in use is {current}")

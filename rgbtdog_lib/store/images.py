@@ -1,0 +1,63 @@
+"""Photos in, pictures out."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import UInt8
+from PIL import Image, ImageOps
+
+from rgbtdog_lib.store.errors import MAX_PIXELS, InputError, reading
+from rgbtdog_lib.store.files import atomic
+
+Picture = UInt8[np.ndarray, "height width 3"]
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+
+def _upright(path: Path) -> Image.Image:
+    with reading(path, "a readable image"), Image.open(path) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise InputError(f"{path}: {image.size} is past the limit of {MAX_PIXELS:,} pixels")
+        return ImageOps.exif_transpose(image)
+
+
+def read_photo(path: Path) -> Picture:
+    """A photo turned upright by its EXIF, as 8-bit RGB. Transparent pixels become white."""
+    image = _upright(path)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip rather than scale
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.array(image.convert("RGB"))
+
+
+def read_ids(path: Path) -> np.ndarray:
+    """A mask or label image as (height, width) integers: palette indices, or the top channel."""
+    image = _upright(path)
+    ids = np.array(image)
+    if ids.ndim == 2:
+        return ids
+    rgba = np.array(image.convert("RGBA"))
+    if np.ptp(rgba[..., 3]) > 0:  # a cut-out: the mask is its opacity
+        return rgba[..., 3]
+    return rgba[..., :3].max(-1)
+
+
+def write_image(path: Path, pixels: np.ndarray, quality: int = 92) -> None:
+    """Write a PNG or a JPEG, by the suffix."""
+    with atomic(path) as temporary:
+        Image.fromarray(pixels).save(temporary, quality=quality, compress_level=1)
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """Every photo at or below `folder`, sorted, without hidden files."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in PHOTO_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )

@@ -1,0 +1,60 @@
+"""Run one function over many items: here, on every core, or on a Dask cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads its BLAS, so that `one_thread` finds it)
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from rgbtdog_lib.store.errors import InputError, within
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+_controller = cache(ThreadpoolController)
+
+
+def one_thread() -> Any:
+    """A context for small matrices: faster, and the same to the last bit on any number of cores."""
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def _alone(function: Callable[[Any], Any], item: Any) -> Any:
+    with one_thread():
+        return function(item)
+
+
+def mapped(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    label: str,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Result]:
+    """Yield the results in order. A progress bar shows in a terminal or a notebook."""
+    within("jobs", 1 if jobs is None else jobs, 1, 1024)
+    task = partial(_alone, function)
+    if scheduler:
+        results = _on_cluster(task, items, scheduler)
+    else:
+        workers = max(1, min(jobs or joblib.cpu_count(), len(items)))
+        results = joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(task), items))
+    yield from tqdm(results, label, len(items), leave=False, disable=None)
+
+
+def _on_cluster(task: Callable[[Any], Any], items: Sequence[Any], address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=10, set_as_default=False)
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install "dask[distributed]"') from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{address}: no Dask scheduler answers there") from error
+    with client:
+        futures = client.map(task, items, pure=False)[::-1]
+        while futures:
+            yield futures.pop().result()

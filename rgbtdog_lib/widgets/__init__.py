@@ -1,0 +1,1 @@
+"""Explorers for the notebooks, one a file."""
