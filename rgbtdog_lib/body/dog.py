@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.body.compiled import ROTATIONS, SHAPE, TRANSLATION, Rig
@@ -31,6 +32,7 @@ class Dog:
         for name, size in sizes.items():
             object.__setattr__(self, name, checked(name, getattr(self, name), *size))
         self.pose[0] = 0
+        object.__setattr__(self, "scale", float(self.scale))
         within("scale", self.scale, 1e-3, 1e3)
 
     @staticmethod
@@ -45,6 +47,11 @@ class Dog:
         """Scaled about the origin to this height at the withers: a camera there sees no change."""
         scale = metres / self.body.height(self.shape)
         return self.but(scale=scale, translation=self.translation * scale / self.scale)
+
+    def moved(self, turn: Rotation, shift: np.ndarray | float = 0.0) -> Dog:
+        """Turned about the origin, then shifted by these metres."""
+        rotation = (turn * Rotation.from_rotvec(self.rotation)).as_rotvec()
+        return self.but(rotation=rotation, translation=turn.apply(self.translation) + shift)
 
     def vector(self) -> np.ndarray:
         """The parameters of a `Rig`, which has scale 1."""

@@ -61,6 +61,12 @@ class Body:
     def hash(self) -> str:
         return fingerprint(self.faces, *(a.astype("f4") for a in (self.template, self.directions, self.weights)))
 
+    def __reduce__(self) -> tuple:
+        """Between processes, the shipped body travels by name."""
+        if self is Body.load():
+            return Body.load, ()
+        return Body, tuple(getattr(self, field.name) for field in fields(self))
+
     @property
     def n_beta(self) -> int:
         return len(self.directions) - len(CONTROLS)

@@ -74,6 +74,9 @@ class PosePrior:
     def hash(self) -> str:
         return fingerprint(*self.arrays.values())
 
+    def __reduce__(self) -> tuple:
+        return _unpickled, (self.hash, self.arrays, self.notes)
+
     @cached_property
     def _layers(self) -> list[list[np.ndarray]]:
         return [[self.arrays[f"decoder.{i}.{k}"].astype(np.float32) for k in ("weight", "bias")] for i in (0, 2, 4)]
@@ -95,3 +98,11 @@ class PosePrior:
         pose = np.zeros((43, 3))
         pose[MOVING] = self.angles(checked("z", z, LATENTS))[0].reshape(-1, 3)
         return pose
+
+
+_IN_THIS_PROCESS: dict[str, PosePrior] = {}
+
+
+def _unpickled(key: str, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> PosePrior:
+    """A worker gets the prior again with every task. Reuse the first copy, and all that it has cached."""
+    return _IN_THIS_PROCESS.setdefault(key, PosePrior(arrays, notes))

@@ -130,10 +130,11 @@ def train_prior(
     sample = bank.draw(20_000, random)
     with torch.no_grad():
         codes = vae.encode(rotations_of(sample))[0].numpy()
-    # Typical stances, each a trunk rotation and a code, told apart by where the paws and chest are.
-    stance = template_in(rotations_of(sample), N_VERTICES + np.array([7, 13, 28, 33])).numpy()[..., ::2]
-    groups = kmeans2(np.column_stack([stance.reshape(-1, 8), 0.3 * sample[:, 0, 1]]), 4, 30, minit="++", seed=seed)[1]
-    arrays["starts"] = np.stack([np.column_stack([sample[:, 0], codes])[groups == k].mean(0) for k in range(4)])
+    # Typical poses, each a trunk rotation and a code: the centres of clusters of whole bodies.
+    stance = template_in(rotations_of(sample), N_VERTICES + np.array([5, 7, 11, 13, 19, 20, 26, 28, 31, 33])).numpy()
+    groups = kmeans2(np.column_stack([stance.reshape(-1, 30), 0.5 * sample[:, 0, 1]]), 64, minit="points", seed=seed)[1]
+    rows = np.column_stack([sample[:, 0], codes])
+    arrays["starts"] = np.stack([rows[groups == group].mean(0) for group in np.unique(groups)])
     angles = sample[:, MOVING].reshape(len(sample), -1)
     arrays["mean"], arrays["covariance"] = angles.mean(0), np.cov(angles.T)
     licence = "Apache-2.0" if bank.sources == ("authored",) else "that of its clips: non-commercial for MANN's"

@@ -42,7 +42,7 @@ def varied(poses: Poses, random: np.random.Generator) -> Poses:
 
 def held_out(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
     """Training and test clips. Neighbouring frames are near copies, so whole clips are held out."""
-    test = [clip for i, clip in enumerate(clips) if i % 6 == 4]
+    test = [clip for i, clip in enumerate(clips) if i % 6 == 1]
     return [clip for clip in clips if clip not in test], test
 
 

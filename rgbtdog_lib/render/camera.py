@@ -31,7 +31,8 @@ class Camera:
     def centred(width: int, height: int | None = None, zoom: float = 2.0) -> Camera:
         """A camera whose focal length is `zoom` times the picture's longer side."""
         height = height or width
-        return Camera(width, height, zoom * max(width, height), width / 2, height / 2)
+        width, height = int(width), int(height)
+        return Camera(width, height, float(zoom) * max(width, height), width / 2, height / 2)
 
     def xy(self, points: Any) -> tuple[Any, Any]:
         """The pixel x and y of (..., 3) points in metres, as numpy arrays or torch tensors."""
@@ -56,7 +57,7 @@ def view(azimuth: float, elevation: float = 0.0, roll: float = 0.0) -> Rotation:
 
 def framed(dog: Dog, camera: Camera, turn: Rotation, fill: float = 0.9) -> Dog:
     """The dog turned by `turn`, and placed to fill this share of the picture."""
-    dog = dog.but(rotation=(turn * Rotation.from_rotvec(dog.rotation)).as_rotvec(), translation=np.zeros(3))
+    dog = dog.but(translation=np.zeros(3)).moved(turn)
     points = dog.points()
     slope = fill * np.array([camera.width, camera.height]) / (2 * camera.focal)
     # The nearest place at which each side of the view still clears every point.

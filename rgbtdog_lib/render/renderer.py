@@ -10,7 +10,6 @@ from jaxtyping import Bool, Float, UInt8
 from PIL import Image
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import END_SITES
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.raster import Fragments, rasterise, shade, vertex_normals
@@ -52,10 +51,14 @@ def fragments_of(points: Points, body: Body, camera: Camera) -> Fragments:
 
 
 @cache
-def flesh(body: Body) -> Float[np.ndarray, "43"]:
-    """How far below the skin each joint of the template lies, in metres."""
+def see_through(body: Body) -> Float[np.ndarray, "2469"]:
+    """How many metres of dog may lie in front of each point that still counts as visible.
+
+    Joints lie under the skin, and are seen through their own flesh.
+    """
     vertices, joints = np.split(body.template, [N_VERTICES])
-    return np.linalg.norm(joints[:, None] - vertices, axis=-1).min(1)
+    flesh = np.linalg.norm(joints[:, None] - vertices, axis=-1).min(1)
+    return 0.03 + 2 * np.append(np.zeros(N_VERTICES), flesh)
 
 
 def in_view(
@@ -79,9 +82,7 @@ def render(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, light: Light | 
     cubes = np.ascontiguousarray(texture, np.float32)
     image, parts = shade(cubes, lit, body.faces, body.parts, fragments.face, fragments.bary)
     joints = points[N_VERTICES:]
-    tolerance = 2 * flesh(body) + 0.02  # joints lie under the skin, and are seen through it
-    tolerance[END_SITES] += 0.01
-    visible = in_view(joints, dog.scale * tolerance, fragments.depth, camera)
+    visible = in_view(joints, dog.scale * see_through(body)[N_VERTICES:], fragments.depth, camera)
     return Rendering(image, camera.project(joints), joints, visible, parts, fragments.depth)
 
 

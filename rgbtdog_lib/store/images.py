@@ -61,3 +61,19 @@ def photos_in(folder: Path) -> list[Path]:
         if path.suffix.lower() in PHOTO_SUFFIXES
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The width and height of the upright photo. All of it is decoded, so damage shows here."""
+    return _upright(path).size
+
+
+def crop(pixels: np.ndarray, left: float, top: float, side: float, size: int, fill: int = 0) -> np.ndarray:
+    """A square window, resampled to `size` pixels: smoothly for a picture, by the nearest for labels."""
+    image, smooth = Image.fromarray(pixels), pixels.ndim == 3
+    if smooth and (shrink := int(side / size + 0.35)) > 1:
+        image, left, top, side = image.reduce(shrink), left / shrink, top / shrink, side / shrink
+    how = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+    window = (left, top, left + side, top + side)
+    colour = (fill,) * 3 if smooth else fill
+    return np.array(image.transform((size, size), Image.Transform.EXTENT, window, how, fillcolor=colour))

@@ -1,0 +1,124 @@
+"""Data sets as a network sees them: examples, and square crops around each dog."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from rgbtdog_lib.body.skeleton import MIRROR_PARTS, UNKNOWN
+from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sources, draw_sample
+from rgbtdog_lib.fit.batch import fit_of
+from rgbtdog_lib.labels.labelled import LabelledDog, box_of, square_around
+from rgbtdog_lib.labels.landmarks import keypoints_3d
+from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
+from rgbtdog_lib.labels.metrics import FOLD_EYES
+from rgbtdog_lib.labels.readers import read_labels
+from rgbtdog_lib.labels.writers import Record, dog_of, read_coco
+from rgbtdog_lib.store.errors import InputError
+from rgbtdog_lib.store.images import Picture, crop, read_ids, read_photo
+
+# Where no one labelled these, a fit can only guess.
+_GUESSED = np.isin(KEYPOINTS, ["tail_tip", "left_ear_tip", "right_ear_tip"])
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    image: Picture
+    parts: UInt8[np.ndarray, "height width"]  # indices into CLASSES, or UNKNOWN
+    keypoints: Float[np.ndarray, "67 2"]  # the 43 joints and the 24 landmarks, in pixels
+    weights: Float[np.ndarray, "67"]  # how far each can be trusted
+    box: Float[np.ndarray, "4"]
+
+    def mirrored(self) -> Example:
+        """Flipped left to right. A mirror turns a left paw into a right one, so the labels swap too."""
+        width, (left, top, w, h) = self.image.shape[1], self.box
+        keypoints = (self.keypoints * [-1, 1] + [width, 0])[MIRROR_KEYPOINTS]
+        parts, box = MIRROR_PARTS[self.parts[:, ::-1]], np.array([width - left - w, top, w, h])
+        return Example(self.image[:, ::-1].copy(), parts, keypoints, self.weights[MIRROR_KEYPOINTS], box)
+
+    def cropped(self, size: int, random: np.random.Generator | None = None) -> Example:
+        """The square around the dog. With `random` it is shifted, scaled and perhaps mirrored."""
+        left, top, side = square_around(self.box)
+        if random:
+            grown = side * random.uniform(0.88, 1.15)
+            left, top, side = *(np.array([left, top]) + (side - grown) / 2 + random.normal(0, 0.03 * side, 2)), grown
+        image, parts = crop(self.image, left, top, side, size), crop(self.parts, left, top, side, size)
+        keypoints, box = (self.keypoints - [left, top]) * size / side, (self.box - [left, top, 0, 0]) * size / side
+        cropped = replace(self, image=image, parts=parts, keypoints=keypoints, box=box)
+        return cropped.mirrored() if random and random.random() < 0.5 else cropped
+
+
+def _with_labels(keypoints: np.ndarray, weights: np.ndarray, labels: LabelledDog) -> None:
+    """Where a person placed a keypoint, learn that place."""
+    at = labels.layout.indices[labels.visible]
+    keypoints[at], weights[at] = labels.xy[labels.visible], 1
+
+
+class StoredSet:
+    """A folder that `synth` or `pgt` wrote, or one with your own COCO keypoints as annotations.json.
+
+    Items are `Example`s. It is a map-style dataset, as torch's DataLoader takes them.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        folder = Path(folder)
+        self.items: list[tuple[Path, Any]] = []
+        if not (folder / "job.json").exists():
+            self.items = [(folder, dog) for dog in read_labels(folder / "annotations.json", folder) if dog.visible.any()]
+            return
+        for part in sorted(folder.glob("part-*")) or [folder]:
+            content = read_coco(part)
+            if "images" in content["info"]:
+                raise InputError(f"{folder}: holds fits or predictions; `rgbtdog pgt` makes a training set of fits")
+            kept = ("image", "parts_file", "bbox", "camera", "labels", "parameters")
+            for record in content["annotations"]:
+                record["parameters"] = {name: np.array(value) for name, value in record["parameters"].items()}
+                self.items.append((part, {key: record[key] for key in kept if key in record}))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> Example:
+        folder, item = self.items[index]
+        return self._of_labels(folder, item) if isinstance(item, LabelledDog) else self._of_record(folder, item)
+
+    @staticmethod
+    def _of_labels(folder: Path, labels: LabelledDog) -> Example:
+        image, keypoints, weights = read_photo(folder / labels.file_name), np.zeros((67, 2)), np.zeros(67)
+        _with_labels(keypoints, weights, labels)
+        parts = np.full(image.shape[:2], UNKNOWN, np.uint8)
+        return Example(image, parts if labels.mask is None else parts * labels.mask, keypoints, weights, labels.extent)
+
+    @staticmethod
+    def _of_record(folder: Path, record: Record) -> Example:
+        (dog, camera), box = dog_of(record), np.array(record["bbox"])
+        keypoints, weights = camera.project(keypoints_3d(dog)), np.ones(67)
+        if "labels" in record:
+            labels = fit_of(record).labels
+            weights[43:], box = 0.3 * ~_GUESSED[43:], labels.extent
+            _with_labels(keypoints, weights, labels)
+        image, parts = read_photo(folder / record["image"]["file_name"]), read_ids(folder / record["parts_file"])
+        return Example(image, FOLD_EYES[parts], keypoints, weights, box)
+
+
+@dataclass(frozen=True, eq=False)
+class LiveSet:
+    """Synth drawn on the fly: the samples that `write_synth` would store, with no disk."""
+
+    count: int
+    sources: Sources
+    seed: int = 0
+    size: int = 256
+    ingredients: tuple[str, ...] = INGREDIENTS
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Example:
+        sample = draw_sample(self.sources, range(self.count)[index], self.seed, self.size, self.ingredients)
+        keypoints, seen = sample.camera.project(keypoints_3d(sample.dog)), sample.labels
+        return Example(sample.image, FOLD_EYES[seen.parts], keypoints, np.ones(67), box_of(seen.silhouette))

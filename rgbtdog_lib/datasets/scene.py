@@ -1,0 +1,111 @@
+"""What surrounds a synthetic dog: the place, its shadow, things in the way, and the lens."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Bool, Float
+from PIL import Image, ImageDraw, ImageFilter
+
+from rgbtdog_lib.body.compiled import compiled
+from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.template import N_VERTICES
+from rgbtdog_lib.render.camera import Camera
+from rgbtdog_lib.render.renderer import fragments_of
+from rgbtdog_lib.store.images import Picture, read_photo
+
+BILINEAR = Image.Resampling.BILINEAR
+
+
+@lru_cache(maxsize=400)
+def _background(path: Path) -> Image.Image:
+    image = Image.fromarray(read_photo(path))
+    image.thumbnail((512, 512))
+    return image
+
+
+@cache
+def _noise(cells: int, side: int = 768) -> Float[np.ndarray, "side side"]:
+    """Smooth noise of about unit variance."""
+    coarse = np.random.default_rng(cells).normal(size=(cells, cells)).astype(np.float32)
+    return np.array(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
+
+
+@cache
+def _invented_place(index: int) -> Image.Image:
+    """A stand-in for a photo of a place: mottled ground, something on the horizon, and sky."""
+    random = np.random.default_rng([index, 11])
+    grounds = [(88, 120, 58), (118, 132, 70), (186, 166, 128), (128, 124, 120), (226, 228, 234), (132, 96, 66)]
+    coarse, middle, fine = (np.roll(_noise(n), random.integers(768, size=2), (0, 1))[:384, :384, None] for n in (12, 70, 400))
+    down = np.linspace(0, 1, 384)[:, None, None] - random.uniform(0.3, 0.55)
+    ground = np.add(grounds[index % 6], random.normal(0, 9, 3)) * (1 + 0.06 * coarse + 0.05 * middle + (0.03 + 0.14 * down) * fine)
+    hedge = np.add((62, 88, 56), random.normal(0, 14, 3)) * (1 + 0.2 * middle + 0.12 * fine)
+    sky = np.add((196, 212, 230), random.normal(0, 8, 3)) + 70 * down + 7 * coarse
+    picture = np.where(down > 0, ground, np.where(down > 0.05 * coarse + 0.015 * middle - 0.16, hedge, sky))
+    return Image.fromarray(picture.clip(0, 255).astype(np.uint8))
+
+
+def place(backgrounds: tuple[Path, ...], size: int, random: np.random.Generator) -> Picture:
+    """A square from the lower part of a photo, since dogs are photographed looking down."""
+    image = _background(backgrounds[random.integers(len(backgrounds))]) if backgrounds else _invented_place(random.integers(48))
+    side = min(image.size) * random.uniform(0.45, 1)
+    left, top = (np.array(image.size) - side) * [random.random(), random.random() ** 0.4]
+    picture = np.array(image.resize((size, size), BILINEAR, (left, top, left + side, top + side)))
+    return picture[:, ::-1].copy() if random.random() < 0.5 else picture
+
+
+def shadow(dog: Dog, camera: Camera, up: np.ndarray, lamp: np.ndarray) -> Float[np.ndarray, "height width"]:
+    """The dog squashed onto the floor along the light, blurred: 1 in full shade."""
+    points, small = dog.points(), camera.window(0, 0, 48 / camera.width, 48, 48)
+    slant = up + 0.35 * (lamp - up * (lamp @ up))
+    heights = points @ up - (points[:N_VERTICES] @ up).min()
+    cover = fragments_of(points - 0.999 * np.outer(heights, slant), dog.body, small).face >= 0
+    blurred = Image.fromarray(cover * np.uint8(255)).filter(ImageFilter.BoxBlur(1.2))
+    return np.array(blurred.resize((camera.width, camera.height), BILINEAR)) / np.float32(255)
+
+
+def ellipse(box: list[float], size: int) -> Bool[np.ndarray, "size size"]:
+    image = Image.new("1", (size, size))
+    ImageDraw.Draw(image).ellipse(box, 1)
+    return np.array(image)
+
+
+@compiled
+def _compose(
+    dog: np.ndarray, parts: np.ndarray, behind: np.ndarray, shade: np.ndarray, noise: np.ndarray, at: np.ndarray, fur: np.ndarray, grain: float
+) -> np.ndarray:
+    size, wrap = len(parts), len(noise)
+    out, colour = np.empty_like(dog), np.empty(3)
+    for y in range(size):
+        v = (y + at[0]) % wrap
+        streak = (y // 3 + at[2]) % wrap
+        for x in range(size):
+            u = (x + at[1]) % wrap
+            reach = fur[parts[y, x]]
+            fx = min(max(x + reach * noise[v, u] * 0.6 + 0.25, 0), size - 1.001)
+            fy = min(max(y + reach * noise[streak, u] + 0.25, 0), size - 1.001)
+            i, k, cover = int(fy), int(fx), 0.0
+            colour[0] = colour[1] = colour[2] = 0
+            for dy in range(2):
+                for dx in range(2):
+                    if parts[i + dy, k + dx]:
+                        weight = abs(1 - dy - (fy - i)) * abs(1 - dx - (fx - k))
+                        cover += weight
+                        for c in range(3):
+                            colour[c] += weight * dog[i + dy, k + dx, c]
+            hair, speck = 1 + 0.05 * min(reach, 2) * noise[streak, u], grain * noise[wrap - 1 - v, u]
+            for c in range(3):
+                value = colour[c] * hair + (1 - cover) * (1 - shade[y, x]) * behind[y, x, c] + speck
+                out[y, x, c] = min(max(value + 0.5, 0), 255)
+    return out
+
+
+def compose(
+    dog: Picture, parts: np.ndarray, behind: Picture, shade: np.ndarray, fur: float, grain: float, random: np.random.Generator
+) -> Picture:
+    """Lay the dog on its background with soft edges, ruffled by `fur` pixels and speckled by `grain`."""
+    reach = np.full(256, fur)
+    reach[[20, 21, 24, 25]] *= [0.35, 0.15, 0, 0]  # hair is short on the face
+    return _compose(dog, parts, behind, shade, _noise(600), random.integers(768, size=3), reach, grain)

@@ -1,0 +1,115 @@
+"""Fit the model to one labelled dog, and decide whether to believe the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from rgbtdog_lib.body.collision import DEEP, Spheres
+from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.template import Body, Shape
+from rgbtdog_lib.fit import fast
+from rgbtdog_lib.fit.settings import Settings
+from rgbtdog_lib.labels.labelled import LabelledDog
+from rgbtdog_lib.labels.landmarks import keypoints_3d
+from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
+from rgbtdog_lib.render.camera import Camera
+from rgbtdog_lib.render.renderer import Rendering, render
+from rgbtdog_lib.store.errors import InputError
+from rgbtdog_lib.store.images import read_photo
+from rgbtdog_lib.store.parallel import one_thread
+
+MIN_KEYPOINTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    labels: LabelledDog
+    camera: Camera
+    steps: list[Dog]  # from the start to the result
+
+    @property
+    def dog(self) -> Dog:
+        return self.steps[-1]
+
+    @cached_property
+    def keypoints(self) -> Float[np.ndarray, "keypoint 2"]:
+        """Every keypoint of the labels' layout, labelled or not, in pixels."""
+        return self.camera.project(keypoints_3d(self.dog, self.labels.layout))
+
+    @cached_property
+    def rendering(self) -> Rendering:
+        return render(self.dog, self.camera)
+
+    @property
+    def pck(self) -> float:
+        return 100 * mean(landmark_hits(self.keypoints, self.labels))
+
+    @cached_property
+    def iou(self) -> float:
+        """Against the labelled mask, as a percentage; NaN without one."""
+        return np.nan if self.labels.mask is None else 100 * iou(self.rendering.silhouette, self.labels.mask)
+
+    @cached_property
+    def reason(self) -> str | None:
+        """Why the fit is rejected, or None if it is accepted."""
+        body, points = self.dog.body, self.dog.points() / self.dog.scale
+        spheres, rest = Spheres.of(body), body.shaped(self.dog.shape)
+        strangeness = np.sqrt(((rest - body.template) ** 2).sum(1).mean())
+        rules = {
+            f"keypoints are missed: PCK {self.pck:.0f}": self.pck < 80,
+            f"the mask is missed: IoU {self.iou:.0f}": self.iou < 55,
+            "the body passes through itself": spheres.overlap(points, spheres.clearance(rest)).max() > 2 * DEEP,
+            "the shape is unlike any dog's": strangeness > 0.16,
+            "the dog reaches behind the camera": points[:, 2].min() < 0.05,
+        }
+        return next((reason for reason, broken in rules.items() if broken), None)
+
+
+def camera_for(labels: LabelledDog, zoom: float) -> Camera:
+    """One photo gives no focal length, so one is assumed. Without a photo, so is the picture's size."""
+    if labels.size:
+        return Camera.centred(*labels.size, zoom=zoom)
+    return Camera.centred(*np.ceil(labels.extent[:2].clip(0) * 2 + labels.extent[2:] + 10).astype(int), zoom=zoom)
+
+
+def check_labels(labels: LabelledDog) -> None:
+    if (count := labels.visible.sum()) < MIN_KEYPOINTS:
+        raise InputError(f"{labels.file_name}: too few keypoints: {count}, and a fit needs {MIN_KEYPOINTS}")
+    xy = labels.xy[labels.visible]
+    if labels.size:
+        outside = (abs(xy / labels.size - 0.5) > 0.55).any(1)
+        if outside.any():
+            raise InputError(f"{labels.file_name}: {outside.sum()} keypoints lie outside the photo {labels.size}")
+    if np.ptp(xy, axis=0).max() < 3:
+        raise InputError(f"{labels.file_name}: the keypoints span under 3 pixels; are they normalised?")
+
+
+def fit_dog(
+    labels: LabelledDog, settings: Settings | None = None, body: Body | None = None, shape: Shape | None = None, images: Path | None = None
+) -> Fit:
+    """Minimise Eq. 7 for one dog. A given `shape` is kept. Only the colour term reads a photo from `images`."""
+    settings, body = settings or Settings(), body or Body.load()
+    check_labels(labels)
+    camera = camera_for(labels, settings.zoom)
+    if settings.solver == "reference":
+        from rgbtdog_lib.fit import reference  # brings in torch
+
+        photo = read_photo(images / labels.file_name) if images and settings.uses("colour") else None
+        return Fit(labels, camera, reference.solve(labels, camera, settings, body, shape, photo))
+    with one_thread():
+        return Fit(labels, camera, fast.solve(labels, camera, settings, body, shape))
+
+
+def fit_sequence(frames: Sequence[LabelledDog], settings: Settings | None = None, images: Path | None = None) -> list[Fit]:
+    """Frames of one dog: fit each, then fit them all again with the mean of their shapes."""
+    fits = [fit_dog(frame, settings, images=images) for frame in frames]
+    if len(fits) < 2:
+        return fits
+    shape = np.average([fit.dog.shape for fit in fits], 0, [frame.visible.sum() for frame in frames])
+    return [fit_dog(frame, settings, shape=shape, images=images) for frame in frames]

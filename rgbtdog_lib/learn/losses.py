@@ -1,0 +1,54 @@
+"""Heatmap targets, the losses, and the way back from heatmaps to keypoints."""
+
+from __future__ import annotations
+
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor
+from torch.nn import functional as F
+
+from rgbtdog_lib.body.skeleton import UNKNOWN
+
+Heatmaps = Float[Tensor, "batch keypoint side side"]
+
+
+def gaussians(keypoints: Float[Tensor, "batch keypoint 2"], side: int, sigma: float) -> Heatmaps:
+    """A bump of height 1 at each keypoint. Keypoints are shares of the crop; `sigma` is in cells."""
+    cells = torch.arange(side, device=keypoints.device) + 0.5
+    x, y = (-((cells - side * keypoints[..., None]) ** 2 / (2 * sigma**2)).clamp(max=30)).exp().unbind(2)
+    return y[..., :, None] * x[..., None, :]
+
+
+def heatmap_error(heatmaps: Heatmaps, keypoints: Tensor, weights: Float[Tensor, "batch keypoint"]) -> Tensor:
+    """The paper's mean squared error, scaled so that a blank heatmap costs 1."""
+    side = heatmaps.shape[-1]
+    sigma = max(side / 20, 1)
+    error = F.mse_loss(heatmaps, gaussians(keypoints, side, sigma), reduction="none").sum((2, 3))
+    return (error * weights).mean() / (torch.pi * sigma**2)
+
+
+def heatmap_entropy(logits: Heatmaps, keypoints: Tensor, weights: Float[Tensor, "batch keypoint"]) -> Tensor:
+    """Ours: each heatmap is a distribution. For a keypoint outside the crop it should be flat."""
+    inside = ((keypoints > 0) & (keypoints < 1)).all(-1)
+    target = gaussians(keypoints, logits.shape[-1], 0.8).flatten(2) * inside[..., None] + 1e-8
+    entropy = -(target * logits.flatten(2).log_softmax(-1)).sum(-1) / target.sum(-1)
+    return (entropy * weights * torch.where(inside, 1, 0.2)).mean()
+
+
+def part_entropy(logits: Float[Tensor, "batch 24 side side"], parts: UInt8[Tensor, "batch size size"]) -> Tensor:
+    """Softmax cross entropy, with no weight on unknown pixels."""
+    centres = ((torch.arange(logits.shape[-1]) + 0.5) * parts.shape[-1] / logits.shape[-1]).long()
+    labels = parts[:, centres][:, :, centres].long().flatten()
+    total = F.cross_entropy(logits.permute(0, 2, 3, 1).flatten(0, 2), labels, ignore_index=UNKNOWN, reduction="sum")
+    return total / (labels != UNKNOWN).sum().clamp(min=1)
+
+
+def peaks(heatmaps: Heatmaps) -> tuple[Float[Tensor, "batch keypoint 2"], Float[Tensor, "batch keypoint"]]:
+    """Each heatmap's centre of mass around its highest hill, as shares of the crop, and that mass."""
+    side, heatmaps = heatmaps.shape[-1], heatmaps.clamp(min=0) + 1e-12
+    top = F.avg_pool2d(heatmaps, 3, 1, 1).flatten(2).argmax(-1)
+    cells = torch.arange(side, device=heatmaps.device)
+    columns, rows = ((cells - at[..., None]).abs() <= 2 for at in (top % side, top // side))
+    hill = heatmaps * rows[..., :, None] * columns[..., None, :]
+    mass = hill.sum((2, 3))
+    return torch.stack([hill.sum(axis) @ (cells + 0.5) for axis in (2, 3)], -1) / (side * mass[..., None]), mass
