@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from rgbtdog_lib.datasets.examples import StoredSet
+from rgbtdog_lib.datasets.gather import photo_coats, readable
 from rgbtdog_lib.datasets.pgt import pgt_parts, write_pgt
 from rgbtdog_lib.datasets.sampling import RECIPES, Sources
 from rgbtdog_lib.datasets.stand_ins import StandIns
-from rgbtdog_lib.datasets.synth import Plan, photo_coats, readable, write_synth
+from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.fit.batch import fit_all, fit_of
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.fit.scores import Score, score_all
@@ -69,7 +70,7 @@ def trained_prior(run: Run) -> tuple[PosePrior, list[dict[str, float]]]:
 
 
 def settings(run: Run) -> Settings:
-    """The fit's settings, with this run's prior or, after brief training and in a stand-in view, the shipped one."""
+    """The fit's settings, with this run's prior or, after brief training and in a side run, the shipped one."""
     return Settings(PosePrior.shipped() if run.profile.teaching or run.name else trained_prior(run)[0])
 
 
@@ -89,7 +90,9 @@ def dogs(run: Run, split: str) -> list[LabelledDog]:
 
 def _fits(run: Run, split: str) -> Path:
     inputs = [settings(run).prior.hash, run.profile.max_dogs, photos(run).photos]
-    return run.made(f"fits_{split}", "fit", inputs, lambda f: fit_all(dogs(run, split), photos(run).photos, f, settings(run)))
+    return run.made(
+        f"fits_{split}", "fit", inputs, lambda f: fit_all(dogs(run, split), photos(run).photos, f, settings(run))
+    )
 
 
 @cache
@@ -97,7 +100,7 @@ def fits(run: Run, split: str) -> list[Fit]:
     return [fit_of(record) for record in read_coco(_fits(run, split))["annotations"] if "parameters" in record]
 
 
-def _arrays(run: Run, name: str, layer: str, inputs: list[Any], compute: Any) -> dict[str, np.ndarray]:
+def _arrays(run: Run, name: str, layer: str, inputs: list[Any], compute: Any) -> dict[str, Any]:
     def make(folder: Path) -> None:
         with atomic(folder / "arrays.npz") as path:
             np.savez(path, **compute())
@@ -137,7 +140,7 @@ def synth(run: Run) -> Path:
 
 
 def _crops(run: Run, name: str, kind: str) -> tuple[Crops, str]:
-    stored, size = {"pgt": pgt, "synth": synth}[name](run), Head.size if kind == "head" else run.profile.input_size
+    stored, size = ({"pgt": pgt, "synth": synth}[name](run), Head.size if kind == "head" else run.profile.input_size)
 
     def cached(folder: Path) -> Crops:
         return Crops.cached(StoredSet(stored), folder, size, kind == "head", run.seed)
@@ -170,7 +173,11 @@ def network_files(run: Run, kind: str, name: str) -> list[Path]:
         def make(folder: Path) -> None:
             network = train(config, sets, list(shares.values()), steps, folder / "checkpoint.npz", run.seed)
             licence = "non-commercial, as its data is" if run.data else "made from stand-ins"
-            network.notes |= {"trained on": f"{name}, {run.source}", "prior": settings(run).prior.hash, "licence": licence}
+            network.notes |= {
+                "trained on": f"{name}, {run.source}",
+                "prior": settings(run).prior.hash,
+                "licence": licence,
+            }
             network.save(folder / "network.npz")
 
         return run.made(f"{kind}_{name}_{label}", "learn", [keys, config, steps], make) / "network.npz"
@@ -194,9 +201,16 @@ def scores(run: Run, kind: str, name: str) -> dict[str, np.ndarray]:
 
     def compute() -> dict[str, np.ndarray]:
         nets, pictures = networks(run, kind, name), photos(run)
-        masked = [(fit.labels, pgt_parts(fit)) for fit in fits(run, "test") if fit.labels.mask is not None and not fit.reason]
-        found = scoring.against_fits(nets, StoredSet(pgt(run, "test"))) | scoring.against_labels(nets, pictures, dogs(run, "test"))
-        found |= {"pets": scoring.against_masks(nets, pictures, "test"), "pascal": scoring.against_parts(nets, pictures)}
+        masked = [
+            (fit.labels, pgt_parts(fit)) for fit in fits(run, "test") if fit.labels.mask is not None and not fit.reason
+        ]
+        found = scoring.against_fits(nets, StoredSet(pgt(run, "test"))) | scoring.against_labels(
+            nets, pictures, dogs(run, "test")
+        )
+        found |= {
+            "pets": scoring.against_masks(nets, pictures, "test"),
+            "pascal": scoring.against_parts(nets, pictures),
+        }
         found["unknown"] = scoring.in_unknown(nets, pictures, masked)
         others = pictures.other_species()
         for species in dict.fromkeys(animal.sequence for animal in others):

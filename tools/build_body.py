@@ -1,7 +1,7 @@
 """Rebuild assets/body.npz from the artist's dog in the dm_control wheel (Apache-2.0).
 
-    pip download --no-deps dm_control==1.0.54
-    python tools/build_body.py dm_control-1.0.54-py3-none-any.whl
+pip download --no-deps dm_control==1.0.54
+python tools/build_body.py dm_control-1.0.54-py3-none-any.whl
 """
 
 from __future__ import annotations

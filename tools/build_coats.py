@@ -63,7 +63,9 @@ class Canvas:
         self.under = below(normal[..., 2] + 0.1 * self.fur, -0.45, 0.3)
         self.back = below(-normal[..., 2], -0.55, 0.4) * below(-z, -0.3, 0.03)
         self.muzzle = below(-x + 0.55 * (z - 0.69), -0.385, 0.012) * self.head
-        self.bib = below(y, 0.04, 0.012) * below(-x + 0.42 * (z - 0.45), -0.21, 0.015) * below(abs(z - 0.49), 0.16, 0.02)
+        self.bib = (
+            below(y, 0.04, 0.012) * below(-x + 0.42 * (z - 0.45), -0.21, 0.015) * below(abs(z - 0.49), 0.16, 0.02)
+        )
         self.blaze = below(y - 0.16 * (x - 0.37).clip(-0.02), 0.007, 0.002) * below(-x, -0.33, 0.01) * self.head
         self.collar = below(abs(z + 0.55 * x - 0.69), 0.035, 0.006) * below(-x, -0.08, 0.01)
         self.tip = below(x, -0.63, 0.012) * self.tail
@@ -120,23 +122,44 @@ def coats(c: Canvas) -> dict[str, np.ndarray]:
     cheeks = c.muzzle * below(c.z, 0.672, 0.006) + c.near((0.345, 0.048, 0.665), 0.02, 0.008)
     points = c.socks(0.17, 0.04) + cheeks + c.brows + chest_spots + c.near((0.31, 0, 0.61), 0.035, 0.01)
     trim = c.socks(0.13) + c.bib + c.blaze + c.tip + c.under * below(abs(c.x + 0.05), 0.22, 0.02)
-    saddle = below(-c.z, -0.41, 0.03) * below(c.x, 0.13, 0.03) * below(-c.x * (1 - c.tail) + 0.6 * (0.5 - c.z), 0.33, 0.03)
+    saddle = (
+        below(-c.z, -0.41, 0.03) * below(c.x, 0.13, 0.03) * below(-c.x * (1 - c.tail) + 0.6 * (0.5 - c.z), 0.33, 0.03)
+    )
     mask = c.muzzle + 0.8 * c.near(EYE, 0.018, 0.009) + 0.9 * c.ear
     eye_patches = (c.head + c.ear) * (1 - c.blaze) * (1 - c.muzzle) * below(-c.z, -0.665, 0.008)
     stripes = below(c.noise(0.009, 0.07, 0.07) + 0.4 * c.noise(0.012) + 0.3 * c.fur, 0.1, 0.5)
     layered = {
         "black": paint(BLACK, ("#3a3638", 0.5 * c.back)),
         "black_and_tan": paint(BLACK, (TAN, points)),
-        "brindle": paint("#96683e", ("#2e241f", 0.9 * stripes + 0.8 * c.muzzle), (WHITE, c.socks(0.04) + c.bib * below(c.z, 0.5, 0.02))),
+        "brindle": paint(
+            "#96683e",
+            ("#2e241f", 0.9 * stripes + 0.8 * c.muzzle),
+            (WHITE, c.socks(0.04) + c.bib * below(c.z, 0.5, 0.02)),
+        ),
         "liver": paint("#5d3622", ("#7a4a2c", 0.5 * c.back + 0.4 * c.ear)),
         "mask": paint("#cfab7c", (CREAM, 0.6 * (c.under + c.bib)), ("#94734e", 0.5 * c.back), (BLACK, mask)),
-        "merle": paint("#92959c", ("#5f6168", 0.7 * c.blotches(0.02, 0.4)), (BLACK, c.blotches(0.04, 0.55)), (WHITE, c.socks(0.07) + c.bib)),
-        "piebald": paint(WHITE, ("#9c5a2b", c.blotches(0.12, 0.1) * (1 - c.socks(0.28)) * (1 - c.head) * (1 - c.bib) + eye_patches)),
-        "red_and_white": paint(RED, ("#8d4a20", 0.5 * c.back), (WHITE, trim + c.socks(0.26) + c.muzzle + c.collar * below(c.y, 0.2, 0.01))),
-        "saddle": paint("#b57d42", (CREAM, 0.5 * (c.under + c.socks(0.15, 0.06))), (BLACK, saddle + c.tail * c.back + 0.85 * mask)),
-        "spotted": paint(WHITE, (BLACK, below(-c.noise(0.017) - 0.08 * c.fur, -1.05, 0.07) + c.ear * c.blotches(0.02, -0.4))),
+        "merle": paint(
+            "#92959c",
+            ("#5f6168", 0.7 * c.blotches(0.02, 0.4)),
+            (BLACK, c.blotches(0.04, 0.55)),
+            (WHITE, c.socks(0.07) + c.bib),
+        ),
+        "piebald": paint(
+            WHITE, ("#9c5a2b", c.blotches(0.12, 0.1) * (1 - c.socks(0.28)) * (1 - c.head) * (1 - c.bib) + eye_patches)
+        ),
+        "red_and_white": paint(
+            RED, ("#8d4a20", 0.5 * c.back), (WHITE, trim + c.socks(0.26) + c.muzzle + c.collar * below(c.y, 0.2, 0.01))
+        ),
+        "saddle": paint(
+            "#b57d42", (CREAM, 0.5 * (c.under + c.socks(0.15, 0.06))), (BLACK, saddle + c.tail * c.back + 0.85 * mask)
+        ),
+        "spotted": paint(
+            WHITE, (BLACK, below(-c.noise(0.017) - 0.08 * c.fur, -1.05, 0.07) + c.ear * c.blotches(0.02, -0.4))
+        ),
         "tricolour": paint(TAN, (BLACK, saddle + c.tail), (WHITE, trim + c.socks(0.24) + c.muzzle + c.collar)),
-        "yellow": paint("#dbb67e", ("#c4924f", 0.5 * c.back + 0.8 * c.ear), (CREAM, 0.8 * (c.under + c.bib + 0.6 * c.muzzle))),
+        "yellow": paint(
+            "#dbb67e", ("#c4924f", 0.5 * c.back + 0.8 * c.ear), (CREAM, 0.8 * (c.under + c.bib + 0.6 * c.muzzle))
+        ),
     }
     return {name: c.finish(colour, "#3a221b" if name == "liver" else "#171516") for name, colour in layered.items()}
 

@@ -50,7 +50,9 @@ def first_guess(body: Body) -> dict[str, np.ndarray]:
     spreads = {"eye": 0.015, "nose": 0.015, "paw": 0.025, "middle": 0.035, "tip": 0.03, "chin": 0.03, "base": 0.04}
     scatter = np.array([spreads.get(name.split("_")[-1], 0.05 if name.islower() else 0.035) for name in KEYPOINTS])
     arrays = {"anchors": np.array([anchors[name] if name in anchors else N_VERTICES + J[name] for name in KEYPOINTS])}
-    return arrays | {f"{c}.{key}": v.copy() for c in CONVENTIONS for key, v in (("offsets", offsets), ("scatter", scatter))}
+    return arrays | {
+        f"{c}.{key}": v.copy() for c in CONVENTIONS for key, v in (("offsets", offsets), ("scatter", scatter))
+    }
 
 
 def normal_equations(task: tuple[int, LabelledDog]) -> np.ndarray:

@@ -85,9 +85,12 @@ def control_fields(
         "ear_size": strain({EAR: 0.22}, along + 0.4 * ear_across),
         "ear_width": strain({EAR: 0.2}, ear_across),
         "tail_length": strain(dict.fromkeys(TAIL, 0.22), along),
-        "coat_body": soft(normals * (0.011 * (trunk + share(3, 15, 16) + 0.5 * share(17) + 0.7 * share(4, 25)))[:, None]),
+        "coat_body": soft(
+            normals * (0.011 * (trunk + share(3, 15, 16) + 0.5 * share(17) + 0.7 * share(4, 25)))[:, None]
+        ),
         "coat_neck": soft(normals * (0.013 * ruff * (1 - share(EAR)))[:, None]),
-        "coat_legs": normals * (0.005 * (share(4, 5, 25, 26) + 0.6 * share(6, 27)) * (1 + ramp(normals[:, 0], 0.3, -0.8)))[:, None],
+        "coat_legs": normals
+        * (0.005 * (share(4, 5, 25, 26) + 0.6 * share(6, 27)) * (1 + ramp(normals[:, 0], 0.3, -0.8)))[:, None],
         "coat_tail": normals * (0.01 * tail_along)[:, None],
     }
     tilt = hind_length[[-43 + J["LeftToe"]], 2]

@@ -24,9 +24,7 @@ def _on_rim(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(vertices)), igl.boundary_loop(faces))
 
 
-def collapse(
-    vertices: np.ndarray, faces: np.ndarray, sizing: Sizing, count: int
-) -> tuple[np.ndarray, np.ndarray]:
+def collapse(vertices: np.ndarray, faces: np.ndarray, sizing: Sizing, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Collapse edges until the mirrored whole would have `count` vertices."""
     vertices, faces, size = vertices.copy(), faces.copy(), sizing(vertices)
     rim = _on_rim(vertices, faces)
@@ -91,9 +89,7 @@ def _flip(vertices: np.ndarray, faces: np.ndarray, rim: np.ndarray) -> None:
                 touched |= {a, b, c, d}
 
 
-def remesh(
-    dense: np.ndarray, dense_faces: np.ndarray, sizing: Sizing, count: int
-) -> tuple[np.ndarray, np.ndarray]:
+def remesh(dense: np.ndarray, dense_faces: np.ndarray, sizing: Sizing, count: int) -> tuple[np.ndarray, np.ndarray]:
     vertices, faces = collapse(dense, dense_faces, sizing, count)
     rim, loop = _on_rim(vertices, faces), igl.boundary_loop(faces)
     for _ in range(25):

@@ -145,7 +145,9 @@ def uv_charts(vertices: np.ndarray, faces: np.ndarray, weights: np.ndarray) -> n
     a, b = np.repeat(np.arange(len(faces)), 3)[neighbours.ravel() >= 0], neighbours[neighbours >= 0]
     for _ in range(3):  # stray islands join the chart around them
         same = chart[a] == chart[b]
-        island = connected_components(sparse.coo_matrix((np.ones(same.sum()), (a[same], b[same])), (len(faces),) * 2))[1]
+        island = connected_components(sparse.coo_matrix((np.ones(same.sum()), (a[same], b[same])), (len(faces),) * 2))[
+            1
+        ]
         stray = (np.bincount(island)[island[a]] < 15) & ~same
         chart[a[stray]] = chart[b[stray]]
     side, ear_view = np.array([[1.0, 0, 0], [0, 0, -1]]), np.stack([EAR_AXES[1], -EAR_AXES[0]])

@@ -28,9 +28,7 @@ _CHAINS = [  # (parent of the first joint, joints), in the order of the RGBD-Dog
 ]
 JOINTS = tuple(name for _, chain in _CHAINS for name in chain)
 J = {name: index for index, name in enumerate(JOINTS)}
-PARENTS = np.array(
-    [J[name] - 1 if i else parent for parent, chain in _CHAINS for i, name in enumerate(chain)]
-)
+PARENTS = np.array([J[name] - 1 if i else parent for parent, chain in _CHAINS for i, name in enumerate(chain)])
 END_SITES = np.setdiff1d(np.arange(43), PARENTS)
 # The 34 joints that a pose turns: the root's rotation is r, and an end site moves nothing.
 MOVING = np.setdiff1d(np.arange(1, 43), END_SITES)

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from scipy import ndimage
 
 from rgbtdog_lib.body.template import Body
-from rgbtdog_lib.render.raster import Fragments, read_cubes, rasterise
+from rgbtdog_lib.render.raster import Fragments, rasterise, read_cubes
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.images import Picture
 

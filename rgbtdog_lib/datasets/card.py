@@ -12,7 +12,13 @@ from rgbtdog_lib.store.sources import TERMS
 
 
 def write_card(
-    folder: Path, title: str, facts: Mapping[str, Any], poses: Sequence[str] = (), backgrounds: int = 0, coats: int = 0, photos: int = 0
+    folder: Path,
+    title: str,
+    facts: Mapping[str, Any],
+    poses: Sequence[str] = (),
+    backgrounds: int = 0,
+    coats: int = 0,
+    photos: int = 0,
 ) -> None:
     sources = [f"Body and authored coats: RGBT-Dog model {Body.load().hash}, from dm_control's dog. Apache-2.0."]
     for source in poses:
@@ -21,7 +27,9 @@ def write_card(
     used = {"Backgrounds": backgrounds, "Coats lifted from photos": coats, "Photos and people's labels": photos}
     for what, count in used.items():
         if count:
-            sources.append(f"{what}: {count:,}, on their owners' terms. Those of the data folder are for research only.")
+            sources.append(
+                f"{what}: {count:,}, on their owners' terms. Those of the data folder are for research only."
+            )
     rows = [f"| {name} | {', '.join(value) if isinstance(value, tuple) else value} |" for name, value in facts.items()]
     lines = [f"# {title}", "", "| | |", "| --- | --- |", *rows, "", "## Sources and licences", ""]
     write_text(folder / "README.md", "\n".join([*lines, *(f"- {source}" for source in sources), ""]))

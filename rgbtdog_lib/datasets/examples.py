@@ -45,9 +45,10 @@ class Example:
         left, top, side = square_around(self.box)
         if random:
             grown = side * random.uniform(0.88, 1.15)
-            left, top, side = *(np.array([left, top]) + (side - grown) / 2 + random.normal(0, 0.03 * side, 2)), grown
+            left, top = np.array([left, top]) + (side - grown) / 2 + random.normal(0, 0.03 * side, 2)
+            side = grown
         image, parts = crop(self.image, left, top, side, size), crop(self.parts, left, top, side, size)
-        keypoints, box = (self.keypoints - [left, top]) * size / side, (self.box - [left, top, 0, 0]) * size / side
+        keypoints, box = ((self.keypoints - [left, top]) * size / side, (self.box - [left, top, 0, 0]) * size / side)
         cropped = replace(self, image=image, parts=parts, keypoints=keypoints, box=box)
         return cropped.mirrored() if random and random.random() < 0.5 else cropped
 
@@ -68,7 +69,9 @@ class StoredSet:
         folder = Path(folder)
         self.items: list[tuple[Path, Any]] = []
         if not (folder / "job.json").exists():
-            self.items = [(folder, dog) for dog in read_labels(folder / "annotations.json", folder) if dog.visible.any()]
+            self.items = [
+                (folder, dog) for dog in read_labels(folder / "annotations.json", folder) if dog.visible.any()
+            ]
             return
         for part in sorted(folder.glob("part-*")) or [folder]:
             content = read_coco(part)
@@ -101,7 +104,7 @@ class StoredSet:
             labels = fit_of(record).labels
             weights[43:], box = 0.3 * ~_GUESSED[43:], labels.extent
             _with_labels(keypoints, weights, labels)
-        image, parts = read_photo(folder / record["image"]["file_name"]), read_ids(folder / record["parts_file"])
+        image, parts = (read_photo(folder / record["image"]["file_name"]), read_ids(folder / record["parts_file"]))
         return Example(image, FOLD_EYES[parts], keypoints, weights, box)
 
 

@@ -62,7 +62,12 @@ def _write_photo(records: list[writers.Record], images: Path, out: Path, format:
 
 
 def write_pgt(
-    fits: Path, out: Path, format: str = "coco", layout: str = "rgbtdog", only: Collection[str] | None = None, **where: Any
+    fits: Path,
+    out: Path,
+    format: str = "coco",
+    layout: str = "rgbtdog",
+    only: Collection[str] | None = None,
+    **where: Any,
 ) -> dict[str, int]:
     """Turn the folder that `fit` wrote into a training set. Returns how many were kept and dropped, by reason."""
     one_of("format", format, ("coco", "yolo"))
@@ -84,6 +89,12 @@ def write_pgt(
             writers.write_coco(claim.folder, map(read_json, chunks), keypoints, **about, counts=counts)
             if format == "yolo":
                 writers.write_yolo_index(claim.folder, keypoints, [f"images/{number:07d}.jpg" for number in photos])
-            facts = {"format": format, "layout": layout, "pose prior": f"{info['prior']} (the default is non-commercial)"}
-            write_card(claim.folder, "PGT: photos with model-labelled joints and parts", facts | counts, photos=len(photos))
+            facts = {
+                "format": format,
+                "layout": layout,
+                "pose prior": f"{info['prior']} (the default is non-commercial)",
+            }
+            write_card(
+                claim.folder, "PGT: photos with model-labelled joints and parts", facts | counts, photos=len(photos)
+            )
     return counts

@@ -22,12 +22,18 @@ from rgbtdog_lib.motion.clip import MOTIONS
 from rgbtdog_lib.motion.variety import PoseBank
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.renderer import Light, Rendering, render
+from rgbtdog_lib.store.errors import one_of
 from rgbtdog_lib.store.images import Picture
 
 # What `rich` adds to the paper's recipe. Each can be left out, to measure what it is worth.
 INGREDIENTS = ("postures", "builds", "coats", "camera", "light", "fur", "occluders")
 RECIPES = {"paper": (), "rich": INGREDIENTS}
 _COAT_VOLUME = np.char.startswith(CONTROLS, "coat")
+
+
+def recipe_named(name: str) -> tuple[str, ...]:
+    one_of("recipe", name, RECIPES)
+    return RECIPES[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,14 +121,17 @@ def draw_view(dog: Dog, size: int, use: tuple[str, ...], random: np.random.Gener
     if random.random() < 0.25:  # a close-up, which cuts off the body
         zoom, head = random.uniform(1.2, 2.6), camera.project(dog.points()[N_VERTICES + J["Head"]])
         corner = head - size / zoom * np.array([random.uniform(0.35, 0.65), random.uniform(0.25, 0.5)])
-        camera = camera.window(*corner, zoom, size, size)
+        camera = camera.window(corner[0], corner[1], zoom, size, size)
     return dog, camera, turn
 
 
 def draw_light(up: np.ndarray, use: tuple[str, ...], random: np.random.Generator) -> Light:
     if "light" not in use:
         return Light()
-    tint, hard = (1 + random.normal(0, 0.04) * np.array([1, 0, -1])) * random.uniform(0.8, 1.25), random.uniform(0.25, 0.7)
+    tint, hard = (
+        (1 + random.normal(0, 0.04) * np.array([1, 0, -1])) * random.uniform(0.8, 1.25),
+        random.uniform(0.25, 0.7),
+    )
     towards = up + random.normal([0, 0, -0.7], 0.7)
     return Light(tuple(towards / np.linalg.norm(towards)), tuple(1.15 * hard * tint), tuple((1.05 - hard) * tint))
 
@@ -153,7 +162,9 @@ def photograph(
     return Sample(dog, camera, image, labels, occluder)
 
 
-def draw_sample(sources: Sources, index: int, seed: int = 0, size: int = 256, use: tuple[str, ...] = INGREDIENTS) -> Sample:
+def draw_sample(
+    sources: Sources, index: int, seed: int = 0, size: int = 256, use: tuple[str, ...] = INGREDIENTS
+) -> Sample:
     random = np.random.default_rng([seed, index])
     dog, camera, turn = draw_view(draw_dog(sources.poses, use, random), size, use, random)
     return photograph(dog.rounded(), camera, turn.apply([0, 0, 1]), sources, use, random)

@@ -38,9 +38,13 @@ def _invented_place(index: int) -> Image.Image:
     """A stand-in for a photo of a place: mottled ground, something on the horizon, and sky."""
     random = np.random.default_rng([index, 11])
     grounds = [(88, 120, 58), (118, 132, 70), (186, 166, 128), (128, 124, 120), (226, 228, 234), (132, 96, 66)]
-    coarse, middle, fine = (np.roll(_noise(n), random.integers(768, size=2), (0, 1))[:384, :384, None] for n in (12, 70, 400))
+    coarse, middle, fine = (
+        np.roll(_noise(n), random.integers(768, size=2), (0, 1))[:384, :384, None] for n in (12, 70, 400)
+    )
     down = np.linspace(0, 1, 384)[:, None, None] - random.uniform(0.3, 0.55)
-    ground = np.add(grounds[index % 6], random.normal(0, 9, 3)) * (1 + 0.06 * coarse + 0.05 * middle + (0.03 + 0.14 * down) * fine)
+    ground = np.add(grounds[index % 6], random.normal(0, 9, 3)) * (
+        1 + 0.06 * coarse + 0.05 * middle + (0.03 + 0.14 * down) * fine
+    )
     hedge = np.add((62, 88, 56), random.normal(0, 14, 3)) * (1 + 0.2 * middle + 0.12 * fine)
     sky = np.add((196, 212, 230), random.normal(0, 8, 3)) + 70 * down + 7 * coarse
     picture = np.where(down > 0, ground, np.where(down > 0.05 * coarse + 0.015 * middle - 0.16, hedge, sky))
@@ -49,7 +53,11 @@ def _invented_place(index: int) -> Image.Image:
 
 def place(backgrounds: tuple[Path, ...], size: int, random: np.random.Generator) -> Picture:
     """A square from the lower part of a photo, since dogs are photographed looking down."""
-    image = _background(backgrounds[random.integers(len(backgrounds))]) if backgrounds else _invented_place(random.integers(48))
+    image = (
+        _background(backgrounds[random.integers(len(backgrounds))])
+        if backgrounds
+        else _invented_place(random.integers(48))
+    )
     side = min(image.size) * random.uniform(0.45, 1)
     left, top = (np.array(image.size) - side) * [random.random(), random.random() ** 0.4]
     picture = np.array(image.resize((size, size), BILINEAR, (left, top, left + side, top + side)))
@@ -74,7 +82,14 @@ def ellipse(box: list[float], size: int) -> Bool[np.ndarray, "size size"]:
 
 @compiled
 def _compose(
-    dog: np.ndarray, parts: np.ndarray, behind: np.ndarray, shade: np.ndarray, noise: np.ndarray, at: np.ndarray, fur: np.ndarray, grain: float
+    dog: np.ndarray,
+    parts: np.ndarray,
+    behind: np.ndarray,
+    shade: np.ndarray,
+    noise: np.ndarray,
+    at: np.ndarray,
+    fur: np.ndarray,
+    grain: float,
 ) -> np.ndarray:
     size, wrap = len(parts), len(noise)
     out, colour = np.empty_like(dog), np.empty(3)
@@ -103,7 +118,13 @@ def _compose(
 
 
 def compose(
-    dog: Picture, parts: np.ndarray, behind: Picture, shade: np.ndarray, fur: float, grain: float, random: np.random.Generator
+    dog: Picture,
+    parts: np.ndarray,
+    behind: Picture,
+    shade: np.ndarray,
+    fur: float,
+    grain: float,
+    random: np.random.Generator,
 ) -> Picture:
     """Lay the dog on its background with soft edges, ruffled by `fur` pixels and speckled by `grain`."""
     reach = np.full(256, fur)

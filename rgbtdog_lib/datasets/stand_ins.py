@@ -23,10 +23,32 @@ SEED, SIZE = 2**31, 320
 _WHOLE = tuple(name for name in INGREDIENTS if name not in ("camera", "occluders"))
 _SPLITS = ("train", "train", "test", "train", "val", "test")
 _SPECIES = {  # our own model, pushed past any breed
-    "cat-like": {"muzzle": -2.6, "head_size": -1.5, "ear_size": -2.5, "tail_length": 2.5, "girth": -1.5, "neck_length": -1},
-    "cow-like": {"girth": 3, "belly": 2.5, "chest_depth": 2, "head_size": -1, "muzzle_depth": 3, "leg_length": 1, "ear_size": -2},
+    "cat-like": {
+        "muzzle": -2.6,
+        "head_size": -1.5,
+        "ear_size": -2.5,
+        "tail_length": 2.5,
+        "girth": -1.5,
+        "neck_length": -1,
+    },
+    "cow-like": {
+        "girth": 3,
+        "belly": 2.5,
+        "chest_depth": 2,
+        "head_size": -1,
+        "muzzle_depth": 3,
+        "leg_length": 1,
+        "ear_size": -2,
+    },
     "horse-like": {"leg_length": 4, "neck_length": 5, "muzzle": 3, "muzzle_depth": 2, "ear_size": -2.5, "coat_tail": 2},
-    "sheep-like": {"coat_body": 4, "coat_neck": 2, "tail_length": -2.5, "leg_thickness": -2, "head_size": -2, "muzzle": 2},
+    "sheep-like": {
+        "coat_body": 4,
+        "coat_neck": 2,
+        "tail_length": -2.5,
+        "leg_thickness": -2,
+        "head_size": -2,
+        "muzzle": 2,
+    },
 }
 
 
@@ -58,7 +80,7 @@ class StandIns(Collection):
         found, sources, camera, base = [], Sources(), Camera.centred(SIZE), Dog()
         for i in range(8):
             name, turn = list(_SPECIES)[i % 4], view((1.0, -1.3)[i // 4], 0.15)
-            dog = framed(base.but(shape=base.body.shape(**_SPECIES[name])), camera, turn, 0.8)
+            dog = framed(base.but(shape=base.body.shape(None, **_SPECIES[name])), camera, turn, 0.8)
             sample = photograph(dog, camera, turn.apply([0, 0, 1]), sources, _WHOLE, np.random.default_rng([SEED, i]))
             found.append(replace(self._labelled(f"test/{name}/{i}.jpg", sample, ANIMAL_POSE), sequence=name))
         return found

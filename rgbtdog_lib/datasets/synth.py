@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,42 +12,18 @@ import numpy as np
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.datasets.card import write_card
 from rgbtdog_lib.datasets.sampling import RECIPES, Sample, Sources, draw_dog, draw_sample, photograph, unoccluded
-from rgbtdog_lib.fit.coat import lift_coat
-from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels import writers
 from rgbtdog_lib.labels.landmarks import labelled_rendering
 from rgbtdog_lib.labels.layouts import layout_named
 from rgbtdog_lib.motion.clip import Clip
 from rgbtdog_lib.motion.variety import PoseBank, varied
 from rgbtdog_lib.render.camera import Camera, view
-from rgbtdog_lib.store.errors import MAX_RENDER_SIZE, MAX_SAMPLES, InputError, one_of, within
+from rgbtdog_lib.store.errors import MAX_RENDER_SIZE, MAX_SAMPLES, one_of, within
 from rgbtdog_lib.store.files import atomic, fingerprint, read_json
-from rgbtdog_lib.store.images import photo_size, read_photo, write_image
+from rgbtdog_lib.store.images import write_image
 from rgbtdog_lib.store.jobs import check_space, job
 
 CHUNK, SHARD = 100, 50_000  # samples in one task, and in one folder
-log = logging.getLogger("rgbtdog")
-
-
-def readable(photos: Sequence[Path]) -> tuple[Path, ...]:
-    """The backgrounds that can be read. The others are named and skipped."""
-    good = []
-    for photo in photos:
-        try:
-            photo_size(photo)
-            good.append(photo.resolve())
-        except InputError as error:
-            log.warning("skipped %s", error)
-    return tuple(good)
-
-
-def photo_coats(fits: Sequence[Fit], images: Path, limit: int = 200) -> np.ndarray:
-    """8-bit coats of the well-fitted dogs that are large and whole enough. Give training dogs only."""
-    good = [f for f in fits if f.reason is None and f.labels.scale > 80 and f.labels.visible.sum() >= 11]
-    coats = np.zeros((len(good[:limit]), 4848, 4, 4, 4, 3), np.uint8)
-    for coat, fit in zip(coats, good):
-        coat[:] = np.rint(255 * lift_coat(fit, read_photo(images / fit.labels.file_name)))
-    return coats
 
 
 def film_frame(sources: Sources, clip: Clip, frame: int, seed: int, size: int, use: tuple[str, ...]) -> Sample:
@@ -116,13 +90,18 @@ def _write_chunk(first: int, plan: Plan, out: Path, work: Path, key: str, clip: 
     return chunk
 
 
+def check_room(out: Path, plan: Plan) -> None:
+    """Refuse a set whose remaining samples cannot fit on the disk."""
+    if not (Path(out) / "README.md").exists():
+        made = CHUNK * sum(1 for _ in Path(out).glob(".work/*.json"))
+        check_space(out, (plan.count - made) * (18_000 + plan.size**2 // 2))
+
+
 def write_synth(out: Path, plan: Plan, sources: Sources | None = None, clip: Clip | None = None, **where: Any) -> None:
     """Write the set, or go on with it. With a `clip`, its frames in order. `where`: `jobs` or `scheduler`."""
     sources, layout = sources or Sources(), layout_named(plan.layout)
     within("count, for this clip", plan.count, 1, len(clip) if clip else MAX_SAMPLES)
-    made = CHUNK * sum(1 for _ in Path(out).glob(".work/*.json"))
-    if not (Path(out) / "README.md").exists():
-        check_space(out, (plan.count - made) * (18_000 + plan.size**2 // 2))
+    check_room(out, plan)
     bank = sources.poses
     key = fingerprint(bank.poses.round(4), sources.coats, *sources.backgrounds, clip and clip.vectors.round(4))
     with job(out, command="synth", **vars(plan), sources=key, model=Body.load().hash) as claim:
@@ -144,4 +123,11 @@ def write_synth(out: Path, plan: Plan, sources: Sources | None = None, clip: Cli
                 names = [f"images/{index:07d}.jpg" for index in range(first, min(first + SHARD, plan.count))]
                 writers.write_yolo_index(folder, layout, names)
         poses = (clip.source,) if clip else bank.sources
-        write_card(claim.folder, "Synth: rendered dogs, not photos", vars(plan), poses, len(sources.backgrounds), len(sources.coats))
+        write_card(
+            claim.folder,
+            "Synth: rendered dogs, not photos",
+            vars(plan),
+            poses,
+            len(sources.backgrounds),
+            len(sources.coats),
+        )

@@ -37,6 +37,11 @@ def with_photo(labels: LabelledDog, images: Path) -> LabelledDog:
     return labels
 
 
+def assumptions(settings: Settings, height: float | None) -> dict[str, float]:
+    """One photo gives neither the focal length nor the dog's size."""
+    return {"focal_length_over_longer_side": settings.zoom} | ({} if height else {"height_m": ASSUMED_HEIGHT})
+
+
 def fit_fields(fit: Fit, height: float) -> Record:
     """What a fit adds to an annotation. `fit_of` reads it back."""
     labels = fit.labels
@@ -127,7 +132,7 @@ def fit_all(
             return
         task = partial(_fit_group, images=images, out=claim.folder, settings=settings, height=height or ASSUMED_HEIGHT)
         chunks = claim.chunks(task, list(groups.values()), "fitting", **where)
-        assumed = {"focal_length_over_longer_side": settings.zoom} | ({} if height else {"height_m": ASSUMED_HEIGHT})
+        assumed = assumptions(settings, height)
         info = {"description": "Model-labelled: fits to people's labels", "images": str(images), "assumed": assumed}
         write_coco(claim.folder, map(read_json, chunks), JOINT_LAYOUT, prior=settings.prior.hash, **info)
 

@@ -31,7 +31,7 @@ class Pulls(NamedTuple):
 @compiled
 def _rim(points: np.ndarray, normals: np.ndarray, xy: np.ndarray, depth: np.ndarray) -> tuple:
     """Vertices that are seen edge-on, their normals in the picture, and which have background beyond."""
-    ids, outward, outer = np.empty(N_VERTICES, np.int64), np.empty((N_VERTICES, 2)), np.empty(N_VERTICES, np.bool_)
+    ids, outward, outer = (np.empty(N_VERTICES, np.int64), np.empty((N_VERTICES, 2)), np.empty(N_VERTICES, np.bool_))
     count = 0
     for i in range(N_VERTICES):
         u, v = points[i, 0] / points[i, 2], points[i, 1] / points[i, 2]
@@ -48,7 +48,9 @@ def _rim(points: np.ndarray, normals: np.ndarray, xy: np.ndarray, depth: np.ndar
 
 
 @compiled
-def _nearest(points: np.ndarray, normals: np.ndarray, others: np.ndarray, other_normals: np.ndarray, extra: np.ndarray) -> np.ndarray:
+def _nearest(
+    points: np.ndarray, normals: np.ndarray, others: np.ndarray, other_normals: np.ndarray, extra: np.ndarray
+) -> np.ndarray:
     """For each point, the nearest of the others that faces the same way."""
     best = np.zeros(len(points), np.int64)
     for i in range(len(points)):
@@ -70,7 +72,7 @@ class Contour:
         low = np.maximum(box[:2] - 0.3 * SIDE / zoom, 0)
         high = np.minimum(box[:2] + box[2:] + 0.3 * SIDE / zoom, mask.shape[::-1])
         size = np.maximum((high - low) * zoom - 1e-6, 3).astype(int)
-        self.camera, self.unit = camera.window(*low, zoom, *size), zoom * np.sqrt(mask.sum())
+        self.camera, self.unit = camera.window(low[0], low[1], zoom, *size), zoom * np.sqrt(mask.sum())
         self.photo = np.array([-low, mask.shape[::-1] - low]) * zoom  # its corners in the working picture
         window = (*low, *np.minimum(low + size / zoom, high))
         cover = Image.fromarray(mask * np.uint8(255)).resize(tuple(size), Image.Resampling.BILINEAR, window)

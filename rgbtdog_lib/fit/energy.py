@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
@@ -24,7 +23,10 @@ def geman_mcclure(x: Tensor) -> Tensor:
 
 
 def keypoint_energy(
-    projected: Float[Tensor, "keypoint 2"], labelled: Float[Tensor, "keypoint 2"], visible: Bool[Tensor, "keypoint"], scale: float
+    projected: Float[Tensor, "keypoint 2"],
+    labelled: Float[Tensor, "keypoint 2"],
+    visible: Bool[Tensor, "keypoint"],
+    scale: float,
 ) -> Tensor:
     """E_J. `scale` is the pixel error at which a label starts to count as an outlier."""
     return (geman_mcclure((projected - labelled) / scale).sum(-1) * visible).sum()

@@ -44,9 +44,7 @@ def ears_labelled(labels: LabelledDog) -> bool:
     return any(name.endswith(("ear_tip", "EarEnd")) for name in named)
 
 
-def solve(
-    labels: LabelledDog, camera: Camera, settings: Settings, body: Body, shape: Shape | None = None, 
-) -> list[Dog]:
+def solve(labels: LabelledDog, camera: Camera, settings: Settings, body: Body, shape: Shape | None = None) -> list[Dog]:
     """The winning start's dog after each step; the last one is the fit."""
     problem = Problem(labels, camera, settings, body, shape)
 

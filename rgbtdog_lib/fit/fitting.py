@@ -75,7 +75,8 @@ def camera_for(labels: LabelledDog, zoom: float) -> Camera:
     """One photo gives no focal length, so one is assumed. Without a photo, so is the picture's size."""
     if labels.size:
         return Camera.centred(*labels.size, zoom=zoom)
-    return Camera.centred(*np.ceil(labels.extent[:2].clip(0) * 2 + labels.extent[2:] + 10).astype(int), zoom=zoom)
+    width, height = labels.extent[:2].clip(0) * 2 + labels.extent[2:] + 10
+    return Camera.centred(width, height, zoom)
 
 
 def check_labels(labels: LabelledDog) -> None:
@@ -91,7 +92,11 @@ def check_labels(labels: LabelledDog) -> None:
 
 
 def fit_dog(
-    labels: LabelledDog, settings: Settings | None = None, body: Body | None = None, shape: Shape | None = None, images: Path | None = None
+    labels: LabelledDog,
+    settings: Settings | None = None,
+    body: Body | None = None,
+    shape: Shape | None = None,
+    images: Path | None = None,
 ) -> Fit:
     """Minimise Eq. 7 for one dog. A given `shape` is kept. Only the colour term reads a photo from `images`."""
     settings, body = settings or Settings(), body or Body.load()
@@ -106,7 +111,9 @@ def fit_dog(
         return Fit(labels, camera, fast.solve(labels, camera, settings, body, shape))
 
 
-def fit_sequence(frames: Sequence[LabelledDog], settings: Settings | None = None, images: Path | None = None) -> list[Fit]:
+def fit_sequence(
+    frames: Sequence[LabelledDog], settings: Settings | None = None, images: Path | None = None
+) -> list[Fit]:
     """Frames of one dog: fit each, then fit them all again with the mean of their shapes."""
     fits = [fit_dog(frame, settings, images=images) for frame in frames]
     if len(fits) < 2:

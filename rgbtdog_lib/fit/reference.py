@@ -39,12 +39,16 @@ KEYPOINT_SCALES = (1.0, 0.5, 0.3, 0.3)  # of the Geman-McClure function, over âˆ
 
 
 class Objective:
-    def __init__(self, labels: LabelledDog, camera: Camera, settings: Settings, body: Body, photo: Picture | None) -> None:
+    def __init__(
+        self, labels: LabelledDog, camera: Camera, settings: Settings, body: Body, photo: Picture | None
+    ) -> None:
         self.labels, self.camera, self.model = labels, camera, DogModel(body)
         self.vae, self.spheres = PoseVAE.of(settings.prior), Spheres.of(body)
         self.off = {*settings.off, *(["silhouette", "colour"] if labels.mask is None else [])}
         if not self.off >= {"silhouette", "colour"} and not p3d.AVAILABLE:
-            raise InputError(f"the reference silhouette and colour terms need {p3d.HOW_TO_GET}; or pass --off silhouette")
+            raise InputError(
+                f"the reference silhouette and colour terms need {p3d.HOW_TO_GET}; or pass --off silhouette"
+            )
         if "colour" not in self.off and photo is None:
             raise InputError("the colour term needs the photo")
         rig = keypoint_rig(body, labels.layout)  # the keypoints, then the body's own points
@@ -69,15 +73,17 @@ class Objective:
         theta, n = self.theta(x), len(self.xy)
         rest = (self.template + self.directions[..., : len(x["beta"])] @ x["beta"])[None]
         posed = pose_points(rest, rest[:, -43:], theta[None], self.weights)[0] + x["t"]
-        vertices, faces, visible = posed[n : n + N_VERTICES], self.model.faces, torch.tensor(self.labels.visible)
-        projected, scale = torch.stack(self.camera.xy(posed[:n]), 1), KEYPOINT_SCALES[stage] * self.labels.scale
+        vertices, faces, visible = (posed[n : n + N_VERTICES], self.model.faces, torch.tensor(self.labels.visible))
+        projected, scale = (torch.stack(self.camera.xy(posed[:n]), 1), KEYPOINT_SCALES[stage] * self.labels.scale)
         terms = {
             "keypoints": lambda: energy.keypoint_energy(projected, self.xy, visible, scale),
             "pose": lambda: energy.square_energy(x["z"]),
             "shape": lambda: energy.square_energy(x["beta"]),
             "angles": lambda: energy.angle_energy(theta),
             "collision": lambda: energy.collision_energy(posed[n:], self.spheres, clearance),
-            "silhouette": lambda: energy.silhouette_energy(p3d.soft_silhouette(vertices, faces, self.window, 5e-5), self.mask),
+            "silhouette": lambda: energy.silhouette_energy(
+                p3d.soft_silhouette(vertices, faces, self.window, 5e-5), self.mask
+            ),
             "colour": lambda: energy.colour_energy(
                 p3d.render(vertices, faces, self.model.texture(x["gamma"][None])[0], self.window)[0], self.photo
             ),

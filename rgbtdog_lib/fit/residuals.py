@@ -49,7 +49,9 @@ def cauchy(square: np.ndarray, knee: np.ndarray | float, weight: np.ndarray | fl
 
 
 class Problem:
-    def __init__(self, labels: LabelledDog, camera: Camera, settings: Settings, body: Body, shape: Shape | None = None) -> None:
+    def __init__(
+        self, labels: LabelledDog, camera: Camera, settings: Settings, body: Body, shape: Shape | None = None
+    ) -> None:
         """A given `shape` is held fixed."""
         self.labels, self.camera, self.settings, self.body = labels, camera, settings, body
         self.rig, self.first = keypoint_rig(body, labels.layout), len(labels.xy)
@@ -64,8 +66,18 @@ class Problem:
         shape_spread = np.repeat([settings.beta_spread, settings.control_spread], [body.n_beta, len(CONTROLS)])
         shape_spread *= 1e-3 if shape is not None else 1 if settings.uses("shape") else 30
         # The Gaussian part of the energy: (y - centre)ᵀ precision (y - centre).
-        self.centre = np.concatenate([np.zeros(POSE.stop), typical_shape(body) if shape is None else shape, np.zeros(LATENTS), FLOOR_MEAN])
-        spread = np.concatenate([np.full(6, 1e3), np.full(len(ANGLES), 3.0), shape_spread, np.full(LATENTS, settings.latent_spread), FLOOR_SPREAD])
+        self.centre = np.concatenate(
+            [np.zeros(POSE.stop), typical_shape(body) if shape is None else shape, np.zeros(LATENTS), FLOOR_MEAN]
+        )
+        spread = np.concatenate(
+            [
+                np.full(6, 1e3),
+                np.full(len(ANGLES), 3.0),
+                shape_spread,
+                np.full(LATENTS, settings.latent_spread),
+                FLOOR_SPREAD,
+            ]
+        )
         self.precision = np.diag(spread**-2)
         self.decodes = settings.uses("pose") and settings.kind in ("vae", "both")
         if settings.uses("pose") and settings.kind in ("gaussian", "both"):
@@ -89,9 +101,11 @@ class Problem:
 
     def trust_labels(self, y: np.ndarray) -> None:
         """Once the fit is near, insist on every label but the worst two, if they are far off."""
-        error = np.linalg.norm(self.camera.project(self.rig.pose(self.vector(y))[self.seen]) - self.labels.xy[self.seen], axis=1)
+        error = np.linalg.norm(
+            self.camera.project(self.rig.pose(self.vector(y))[self.seen]) - self.labels.xy[self.seen], axis=1
+        )
         trusted = error <= max(0.35 * self.labels.scale, np.sort(error)[-3])
-        self.knee = np.where(trusted, 30, 1.0)
+        self.knee[:] = np.where(trusted, 30, 1.0)
         self.spread = np.minimum(self.spread, self.spread * 0.08 * self.labels.scale / np.where(trusted, error, 1e-9))
 
     def pack(self, start: Start) -> np.ndarray:
@@ -121,7 +135,9 @@ class Problem:
         error = (self.camera.project(seen) - self.labels.xy[self.seen]) / self.spread[:, None]
         cost, weight = cauchy((error**2).sum(1), self.knee)
         along = self._along(seen[:, None], np.eye(2) / self.spread[:, None, None])
-        return Term(cost, error.ravel(), np.repeat(weight, 2), np.repeat(self.seen, 2)[:, None], along.reshape(-1, 1, 3))
+        return Term(
+            cost, error.ravel(), np.repeat(weight, 2), np.repeat(self.seen, 2)[:, None], along.reshape(-1, 1, 3)
+        )
 
     def silhouette(self, points: np.ndarray) -> Term:
         assert self.contour is not None
@@ -176,15 +192,15 @@ class Problem:
         if not cost < beat:
             return None
         hessian = self.precision.copy()
-        rows, values, start = np.zeros((sum(len(term.value) for term in terms), len(y))), [], 0
+        rows, start = np.zeros((sum(len(term.value) for term in terms), len(y))), 0
         for term in terms:
             (count, k), root = term.ids.shape, np.sqrt(term.weight)
             each = self.rig.jacobian(x, rest, term.ids.ravel(), (term.along * root[:, None, None]).reshape(-1, 3))
             rows[start : start + count, : len(self.free)] = each.reshape(count, k, len(x)).sum(1)[:, self.free]
             rows[start : start + count, FLOOR] = term.by_floor * root[:, None]
-            values, start = [*values, term.value * root], start + count
+            gradient += (term.value * root) @ rows[start : start + count]
+            start += count
         hessian += rows.T @ rows
-        gradient += rows.T @ np.concatenate([np.zeros(0), *values])
         if self.decodes:
             decoded, slope = self.settings.prior.angles(y[LATENT], slope=True)
             pull, tied = self.tie * (y[POSE] - decoded), self.tie[:, None] * slope

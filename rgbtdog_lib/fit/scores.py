@@ -37,7 +37,7 @@ def score(labels: LabelledDog, settings: Settings, folds: int = 4) -> Score:
         fit = fit_dog(labels, settings)
     except InputError:
         return Score(missed, missed, np.nan if labels.mask is None else 0, False)
-    hidden, order = np.full(len(missed), np.nan), np.random.default_rng(0).permutation(np.flatnonzero(labels.visible))
+    hidden, order = (np.full(len(missed), np.nan), np.random.default_rng(0).permutation(np.flatnonzero(labels.visible)))
     for fold in range(folds):
         kept, slots = labels.visible.copy(), order[fold::4]
         kept[slots] = False

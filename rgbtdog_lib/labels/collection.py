@@ -96,7 +96,7 @@ class Collection:
         """PASCAL-Part dogs, each with indices into COARSE; other dogs and unparted pixels are UNKNOWN."""
         folder, found = self.photos / "pascal_part", []
         for photo in photos_in(folder / "JPEGImages"):
-            name, table = photo.relative_to(self.photos).as_posix(), folder / f"Annotations_Part/{photo.stem}.mat"
+            name, table = (photo.relative_to(self.photos).as_posix(), folder / f"Annotations_Part/{photo.stem}.mat")
             if not table.exists():
                 pieces = folder / "PascalPart116" / photo.stem
                 whole = Image.fromarray(read_ids(pieces / "object_mask.png")).resize(photo_size(photo))

@@ -45,7 +45,9 @@ def keypoints_3d(dog: Dog, layout: Layout = EVERYTHING) -> np.ndarray:
     return dog.scale * keypoint_rig(dog.body, layout).pose(dog.vector())[: len(layout.keypoints)]
 
 
-def labelled_rendering(name: str, dog: Dog, camera: Camera, depth: np.ndarray, layout: Layout = STANFORD) -> LabelledDog:
+def labelled_rendering(
+    name: str, dog: Dog, camera: Camera, depth: np.ndarray, layout: Layout = STANFORD
+) -> LabelledDog:
     """The keypoints of a rendered dog, flagged as a person would: labelled where they can be seen."""
     points = keypoints_3d(dog, layout)
     visible = in_view(points, dog.scale * see_through(dog.body)[learned()["anchors"][layout.indices]], depth, camera)

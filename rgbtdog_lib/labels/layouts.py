@@ -50,24 +50,60 @@ JOINT_LAYOUT = Layout("rgbtdog", JOINTS)
 STANFORD = Layout("stanford-extra", LANDMARKS)
 ANIMAL_POSE = Layout(
     "animal-pose",
-    (*_FACE, "left_ear_base", "right_ear_base", *(f"{leg}_{p}" for p in ("top", "middle", "paw") for leg in _LEGS),
-     "throat", "withers", "tail_base"),
-    (*_FACE, "left_ear", "right_ear",
-     *(f"{leg}_{p}".replace("hind", "back") for p in ("elbow", "knee", "paw") for leg in _LEGS),
-     "throat", "withers", "tailbase"),
+    (
+        *_FACE,
+        "left_ear_base",
+        "right_ear_base",
+        *(f"{leg}_{p}" for p in ("top", "middle", "paw") for leg in _LEGS),
+        "throat",
+        "withers",
+        "tail_base",
+    ),
+    (
+        *_FACE,
+        "left_ear",
+        "right_ear",
+        *(f"{leg}_{p}".replace("hind", "back") for p in ("elbow", "knee", "paw") for leg in _LEGS),
+        "throat",
+        "withers",
+        "tailbase",
+    ),
 )
 ANIMAL_POSE_XML = Layout(  # the first release, and its conversions to COCO
     "animal-pose",
-    ("left_eye", "right_eye", "left_ear_base", "right_ear_base", "nose", "throat", "tail_base", "withers",
-     *ANIMAL_POSE.keypoints[5:17]),
-    ("L_Eye", "R_Eye", "L_EarBase", "R_EarBase", "Nose", "Throat", "TailBase", "Withers",
-     *(f"{leg}_{p}" for p in ("Elbow", "Knee", "Paw") for leg in ("L_F", "R_F", "L_B", "R_B"))),
+    (
+        "left_eye",
+        "right_eye",
+        "left_ear_base",
+        "right_ear_base",
+        "nose",
+        "throat",
+        "tail_base",
+        "withers",
+        *ANIMAL_POSE.keypoints[5:17],
+    ),
+    (
+        "L_Eye",
+        "R_Eye",
+        "L_EarBase",
+        "R_EarBase",
+        "Nose",
+        "Throat",
+        "TailBase",
+        "Withers",
+        *(f"{leg}_{p}" for p in ("Elbow", "Knee", "Paw") for leg in ("L_F", "R_F", "L_B", "R_B")),
+    ),
 )
 AP10K = Layout(
     "ap10k",
     (*_FACE, "Neck02", "tail_base", *(f"{leg}_{p}" for leg in _LEGS for p in ("top", "middle", "paw"))),
-    (*_FACE, "neck", "root_of_tail", *(f"{s}_{p}" for s in _SIDES for p in ("shoulder", "elbow", "front_paw")),
-     *(f"{s}_{p}" for s in _SIDES for p in ("hip", "knee", "back_paw"))),
+    (
+        *_FACE,
+        "neck",
+        "root_of_tail",
+        *(f"{s}_{p}" for s in _SIDES for p in ("shoulder", "elbow", "front_paw")),
+        *(f"{s}_{p}" for s in _SIDES for p in ("hip", "knee", "back_paw")),
+    ),
 )
 BADJA = Layout("badja", tuple(_BADJA.get(slot, "") for slot in range(37)))
 LAYOUTS = {layout.name: layout for layout in (JOINT_LAYOUT, STANFORD, ANIMAL_POSE, AP10K)}

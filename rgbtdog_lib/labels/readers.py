@@ -35,7 +35,7 @@ def _badja(path: Path, entries: list[dict[str, Any]], images: Path) -> Dogs:
         smaller = name.replace("Full-Resolution", "480p")
         if not (images / name).exists() and (images / smaller).exists():  # DAVIS has two releases
             name, mask = smaller, mask.replace("Full-Resolution", "480p")
-            scale = np.divide(photo_size(images / name), (1920, 1080))
+            scale[:] = np.divide(photo_size(images / name), (1920, 1080))
         rows = np.column_stack([np.array(entry["joints"], float)[:, ::-1] * scale, entry["visibility"]])
         segmentation = images / mask if (images / mask).exists() else None
         yield LabelledDog.of(name, BADJA, rows, segmentation=segmentation, sequence=path.stem)
@@ -94,14 +94,14 @@ def _yolo(path: Path, name: str, images: Path, layout: str | None) -> Dogs:
         if line.strip():
             with reading(f"{path}, line {number}", "a YOLO pose row"):
                 box, points = np.split(np.array(line.split()[1:], float), [4])
-                flagged = len(points) % 3 == 0 and np.isin(points[2::3], (0, 1, 2)).all()
+                flagged = len(points) % 3 == 0 and set(points[2::3]) <= {0, 1, 2}
                 if layout in LAYOUTS:
                     flagged = len(points) != 2 * len(LAYOUTS[layout].keypoints)
                 rows = points.reshape(-1, 2 + flagged)
                 flags = rows[:, 2] if flagged else (rows > 0).all(1)
                 box = np.append((box[:2] - box[2:] / 2) * size, box[2:] * size)
-                rows = np.column_stack([rows[:, :2] * size, flags])
-                yield LabelledDog.of(name, find_layout(path, len(rows), layout), rows, box=box)
+                pixels = np.column_stack([rows[:, :2] * size, flags])
+                yield LabelledDog.of(name, find_layout(path, len(rows), layout), pixels, box=box)
 
 
 def _deeplabcut(path: Path, images: Path, layout: str | None) -> Dogs:

@@ -96,7 +96,7 @@ def write_yolo_labels(folder: Path, image: Record, records: list[Record]) -> Non
     size, lines = np.array([image["width"], image["height"]]), []
     for record in records:
         box, points = np.array(record["bbox"]), np.reshape(record["keypoints"], (-1, 3))
-        points = np.column_stack([points[:, :2] / size * (points[:, 2:] > 0), points[:, 2]])
+        points[:, :2] *= (points[:, 2:] > 0) / size
         numbers = [0, *((box[:2] + box[2:] / 2) / size), *(box[2:] / size), *points.ravel()]
         lines.append(" ".join(f"{number:.6g}" for number in numbers) + "\n")
     write_text(folder / "labels" / f"{Path(image['file_name']).stem}.txt", "".join(lines))
@@ -107,4 +107,7 @@ def write_yolo_index(folder: Path, layout: Layout, file_names: list[str]) -> Non
     for side, keep in (("train", lambda i: i % 10 or len(file_names) == 1), ("val", lambda i: i % 10 == 0)):
         write_text(folder / f"{side}.txt", "".join(f"./{name}\n" for i, name in enumerate(file_names) if keep(i)))
     shape, flip = [len(layout.keypoints), 3], mirror_order(layout.keypoints).tolist()
-    write_text(folder / "data.yaml", f"train: train.txt\nval: val.txt\nkpt_shape: {shape}\nflip_idx: {flip}\nnames:\n  0: dog\n")
+    write_text(
+        folder / "data.yaml",
+        f"train: train.txt\nval: val.txt\nkpt_shape: {shape}\nflip_idx: {flip}\nnames:\n  0: dog\n",
+    )

@@ -20,7 +20,9 @@ _AUGMENTERS = {
 }
 
 
-def augmented(batch: Batch, random: np.random.Generator, chances: dict[str, float] = CHANCES, swap: bool = True) -> Batch:
+def augmented(
+    batch: Batch, random: np.random.Generator, chances: dict[str, float] = CHANCES, swap: bool = True
+) -> Batch:
     """Any single flip, the vertical one too, is a mirror image, so left and right labels `swap`."""
     images, parts, keypoints, weights = (np.array(array) for array in batch[:4])
     for name, chance in chances.items():

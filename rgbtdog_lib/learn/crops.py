@@ -58,7 +58,9 @@ class Crops:
         arrays = [opened(folder / f"{name}.npy") for name in shapes]
         for first in trange(int(read_text(progress)), count, 16, desc="cropping", leave=False, disable=None):
             span = range(first, min(first + 16, count))
-            batch = Batch.of([examples[i % len(examples)].cropped(size, np.random.default_rng([seed, i])) for i in span])
+            batch = Batch.of(
+                [examples[i % len(examples)].cropped(size, np.random.default_rng([seed, i])) for i in span]
+            )
             if features:
                 batch = batch._replace(features=backbone_features(batch.images).cpu().numpy())
             for array, values in zip(arrays, batch):

@@ -74,7 +74,10 @@ class Network(nn.Module):
     notes: dict[str, Any]
 
     def save(self, path: Path) -> None:
-        state = {k: (v.half() if v.is_floating_point() and "running" not in k else v).cpu().numpy() for k, v in self.state_dict().items()}
+        state = {
+            k: (v.half() if v.is_floating_point() and "running" not in k else v).cpu().numpy()
+            for k, v in self.state_dict().items()
+        }
         save_arrays(path, "network", state, **{**self.notes, "config": self.config, "model": Body.load().hash})
 
 
@@ -88,8 +91,12 @@ class Hourglass(Network):
         self.size, self.tasks, self.notes = size, tuple(tasks), {}
         self.config = {"kind": "hourglass", "features": features, "size": size, "tasks": self.tasks}
         maps, depth = len(KEYPOINTS) + len(CLASSES), 3 if size == 64 else 4
-        self.stem = nn.Sequential(_unit(3, features // 2, 7, 2), _unit(features // 2, features, 3, 2), Residual(features))
-        self.stacks = nn.ModuleList(nn.Sequential(Level(features, depth), _unit(features, features, 1)) for _ in range(2))
+        self.stem = nn.Sequential(
+            _unit(3, features // 2, 7, 2), _unit(features // 2, features, 3, 2), Residual(features)
+        )
+        self.stacks = nn.ModuleList(
+            nn.Sequential(Level(features, depth), _unit(features, features, 1)) for _ in range(2)
+        )
         self.outputs = nn.ModuleList(nn.Conv2d(features, maps, 1) for _ in range(2))
         self.remap = nn.Conv2d(features + maps, features, 1)
         for parameter in self.outputs.parameters():
@@ -115,6 +122,26 @@ def backbone_features(images: Images | np.ndarray) -> Features:
     return _backbone().forward_features(x.bfloat16() if HALF else x)[:, 1:].half()  # type: ignore[operator]
 
 
+class Attention(nn.Module):
+    """A transformer layer. Written out, it trains faster on a CPU than torch's fused one."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.ask, self.answer = (
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)),
+            nn.Linear(width, width),
+        )
+        self.think = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, x: Float[Tensor, "batch token width"]) -> Float[Tensor, "batch token width"]:
+        queries, keys, values = self.ask(x).unflatten(2, (3, -1, 64)).permute(2, 0, 3, 1, 4)
+        heard = ((queries / 8) @ keys.transpose(2, 3)).softmax(-1) @ values
+        x = x + self.answer(heard.transpose(1, 2).flatten(2))
+        return x + self.think(x)
+
+
 class Head(Network):
     """Attention tells left from right and front from hind; the picture itself sharpens the outline."""
 
@@ -126,20 +153,19 @@ class Head(Network):
         self.project = nn.Sequential(nn.LayerNorm(384), nn.Linear(384, width))
         waves = torch.cartesian_prod(*[torch.linspace(-1, 1, 16)] * 2) @ torch.randn(2, width) * 2
         self.position = nn.Parameter(0.5 * torch.sin(waves + 6.3 * torch.rand(width)))
-        layer = {"d_model": width, "nhead": width // 48, "dim_feedforward": 2 * width, "dropout": 0.0}
-        self.attend = nn.Sequential(
-            *(nn.TransformerEncoderLayer(**layer, batch_first=True, norm_first=True) for _ in range(layers)), nn.LayerNorm(width)
-        )
+        self.attend = nn.Sequential(*(Attention(width) for _ in range(layers)), nn.LayerNorm(width))
         self.coarse = nn.Sequential(nn.ConvTranspose2d(width, 96, 2, 2), nn.ReLU(inplace=True), _unit(96, 96, 3))
         self.heatmaps = nn.Conv2d(96, len(KEYPOINTS), 1)
-        self.edges, self.up = _unit(3, 16, 5, 4), nn.ConvTranspose2d(96, 32, 2, 2)
+        self.edges, self.up = _unit(3, 16, 3, 2), nn.ConvTranspose2d(96, 32, 2, 2)
         self.parts = nn.Sequential(_unit(48, 32, 3), nn.Conv2d(32, len(CLASSES), 1))
 
     def forward(self, images: Images, features: Features | None = None) -> list[Output]:
         features = backbone_features(images) if features is None else features
         tokens = self.attend(self.project(features.float()) + self.position)
         coarse = self.coarse(tokens.unflatten(1, (16, 16)).permute(0, 3, 1, 2))
-        edges = self.edges(F.interpolate(normalised(images), 256, mode="bilinear"))
+        edges = self.edges(
+            normalised(F.interpolate(images.permute(0, 3, 1, 2), 128, mode="nearest-exact").permute(0, 2, 3, 1))
+        )
         return [Output(self.heatmaps(coarse).float(), self.parts(torch.cat([self.up(coarse), edges], 1)).float())]
 
 

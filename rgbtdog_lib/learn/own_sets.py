@@ -20,7 +20,9 @@ from rgbtdog_lib.store.files import fingerprint
 from rgbtdog_lib.store.jobs import job
 
 
-def train_on(folders: Sequence[Path], out: Path, kind: str = "head", steps: int = 1500, seed: int = 0) -> Network | None:
+def train_on(
+    folders: Sequence[Path], out: Path, kind: str = "head", steps: int = 1500, seed: int = 0
+) -> Network | None:
     """Write `out`/network.npz. Sets are drawn by their sizes, but none less often than PGT is in Mixed.
 
     Under torchrun each process takes its own ten crops a step, and only the first writes to `out`.

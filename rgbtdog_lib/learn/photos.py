@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from rgbtdog_lib.fit.batch import ASSUMED_HEIGHT, fit_fields
+from rgbtdog_lib.fit.batch import ASSUMED_HEIGHT, assumptions, fit_fields
 from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, layout_named
@@ -24,7 +24,15 @@ log = logging.getLogger("rgbtdog")
 PER_PHOTO = 100  # DETR's most; annotation ids are 100 x the photo's id, plus the dog's place in it
 
 
-def _label(photo: np.ndarray, image: Record, network: Network, out: Path, layout: str | None, cropped: bool, height: float | None) -> list[Record]:
+def _label(
+    photo: np.ndarray,
+    image: Record,
+    network: Network,
+    out: Path,
+    layout: str | None,
+    cropped: bool,
+    height: float | None,
+) -> list[Record]:
     if cropped:
         whole = predict_cropped([network], photo)
         found = [(whole, float(whole.confidence[:43].mean()))]
@@ -48,7 +56,13 @@ def _label(photo: np.ndarray, image: Record, network: Network, out: Path, layout
 
 
 def predict_all(
-    source: Path, out: Path, weights: Path | str = "head", layout: str | None = None, cropped: bool = False, fit: bool = False, height: float | None = None
+    source: Path,
+    out: Path,
+    weights: Path | str = "head",
+    layout: str | None = None,
+    cropped: bool = False,
+    fit: bool = False,
+    height: float | None = None,
 ) -> None:
     """Write `out`/annotations.json for a photo or a folder. Unreadable photos are named and skipped."""
     source, network = Path(source).resolve(), load_network(weights)
@@ -69,7 +83,9 @@ def predict_all(
         find_dogs(np.zeros((32, 512, 3), np.uint8))
     key = fingerprint([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in photos])
     trained = fingerprint(*(value.cpu().numpy() for value in network.state_dict().values()))
-    with job(out, command="predict", photos=key, weights=trained, layout=layout, cropped=cropped, fit=fit, height=height) as claim:
+    with job(
+        out, command="predict", photos=key, weights=trained, layout=layout, cropped=cropped, fit=fit, height=height
+    ) as claim:
         if claim.done:
             return
         chunks = [claim.work / f"{number}.json" for number in range(len(photos))]
@@ -78,7 +94,9 @@ def predict_all(
                 if not chunk.exists():
                     photo = read_photo(path)
                     image = image_record(number, path.relative_to(folder).as_posix(), *photo.shape[1::-1])
-                    records = _label(photo, image, network, claim.folder, layout, cropped, fit and (height or ASSUMED_HEIGHT))
+                    records = _label(
+                        photo, image, network, claim.folder, layout, cropped, fit and (height or ASSUMED_HEIGHT)
+                    )
                     write_json(chunk, {"images": [image], "annotations": records})
                     if not records:
                         log.warning("%s: no dog found", image["file_name"])
@@ -86,8 +104,9 @@ def predict_all(
                 log.warning("skipped %s", error)
         if not any(chunk.exists() for chunk in chunks):
             raise InputError(f"{source}: none of its photos can be read")
-        info = {"description": "Model-labelled: a network's predictions", "images": str(folder), "network": trained}
+        info: Record = {"description": "Model-labelled: a network's predictions", "images": str(folder), "network": trained}
         if fit:
-            assumed = {"focal_length_over_longer_side": Settings.zoom} | ({} if height else {"height_m": ASSUMED_HEIGHT})
-            info |= {"prior": Settings().prior.hash, "assumed": assumed}
+                {} if height else {"height_m": ASSUMED_HEIGHT}
+            )
+            info |= {"prior": Settings().prior.hash, "assumed": assumptions(Settings(), height)}
         write_coco(claim.folder, (read_json(chunk) for chunk in chunks if chunk.exists()), JOINT_LAYOUT, **info)

@@ -57,10 +57,10 @@ def _maps(network: Network, images: Tensor) -> Output:
 def predict(networks: Sequence[Network], photo: Picture, box: Box) -> Prediction:
     """The dog in `box`. Give one network that does both tasks, or one for each."""
     left, top, side = square_around(np.asarray(box))
-    maps = {}
+    maps: dict[str, tuple[Network, Output]] = {}
     for network in networks:
         output = _maps(network, torch.from_numpy(crop(photo, left, top, side, network.size))[None].to(DEVICE))
-        maps |= {task: (network, output) for task in network.tasks}
+        maps |= dict.fromkeys(network.tasks, (network, output))
     (network, (heatmaps, _)), (_, (_, chances)) = maps["keypoints"], maps["parts"]
     xy, mass = peaks(heatmaps)
     confidence = (mass if isinstance(network, Head) else heatmaps.amax((2, 3)))[0].clamp(0, 1)

@@ -26,7 +26,9 @@ def against_fits(networks: Sequence[Network], test: StoredSet) -> Scores:
         left, top, side = square_around(example.box)
         window = np.s_[max(int(top), 0) : int(top + side), max(int(left), 0) : int(left + side)]
         in_crop = (abs(truth - [left, top] - side / 2) < side / 2).all(1)
-        rows.append((joint_hits(found.keypoints[:43], truth), in_crop, overlaps(found.parts[window], example.parts[window])))
+        rows.append(
+            (joint_hits(found.keypoints[:43], truth), in_crop, overlaps(found.parts[window], example.parts[window]))
+        )
     return dict(zip(("joint hits", "joint in crop", "overlaps"), map(np.array, zip(*rows))))
 
 
@@ -58,7 +60,9 @@ def against_parts(networks: Sequence[Network], photos: Collection) -> np.ndarray
     return np.array(rows).reshape(-1, 2, len(COARSE))
 
 
-def in_unknown(networks: Sequence[Network], photos: Collection, truths: Sequence[tuple[LabelledDog, np.ndarray]]) -> np.ndarray:
+def in_unknown(
+    networks: Sequence[Network], photos: Collection, truths: Sequence[tuple[LabelledDog, np.ndarray]]
+) -> np.ndarray:
     """For each masked dog and its PGT map: the percentage of unknown pixels on which the network
     agrees with people's mask. The fit, by definition, agrees on none."""
     rows = []

@@ -40,7 +40,14 @@ def batch_losses(network: Network, batch: Batch, model: Callable | None = None) 
 def _save(path: Path, network: Network, optimiser: torch.optim.Optimizer, step: int, history: History) -> None:
     arrays = {f"network/{name}": value for name, value in network.state_dict().items()}
     arrays |= {f"{i}/{k}": v for i, state in optimiser.state_dict()["state"].items() for k, v in state.items()}
-    save_arrays(path, "checkpoint", {k: v.cpu().numpy() for k, v in arrays.items()}, step=step, history=history, model=Body.load().hash)
+    save_arrays(
+        path,
+        "checkpoint",
+        {k: v.cpu().numpy() for k, v in arrays.items()},
+        step=step,
+        history=history,
+        model=Body.load().hash,
+    )
 
 
 def _resume(path: Path, network: Network, optimiser: torch.optim.Optimizer) -> tuple[int, History]:
@@ -81,7 +88,9 @@ def train(
     ours, shared = isinstance(network, Head), distributed.is_initialized()
     optimiser = torch.optim.AdamW(network.parameters(), 1e-3, (0.9, 0.99), weight_decay=0.05 * ours, foreach=True)
     first, history = _resume(checkpoint, network, optimiser)
-    model, rank = (torch.nn.parallel.DistributedDataParallel(network), distributed.get_rank()) if shared else (network, 0)
+    model, rank = (
+        (torch.nn.parallel.DistributedDataParallel(network), distributed.get_rank()) if shared else (network, 0)
+    )
     totals = {key: history[-1][key] if history else 0.0 for key in ("seconds", "loading seconds")}
     for step in trange(first, steps, desc="training", leave=False, disable=True if rank else None):
         start, random = time.perf_counter(), np.random.default_rng([seed, step, rank])

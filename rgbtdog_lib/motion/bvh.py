@@ -41,7 +41,7 @@ class Bvh:
                 if channel.endswith("position"):
                     local[:, axis] = column
                 else:
-                    a, b, angle = rotation[..., axis - 2], rotation[..., axis - 1], np.radians(column)[:, None]
+                    a, b, angle = (rotation[..., axis - 2], rotation[..., axis - 1], np.radians(column)[:, None])
                     a[:], b[:] = a * np.cos(angle) + b * np.sin(angle), b * np.cos(angle) - a * np.sin(angle)
             if parent >= 0:
                 local = positions[parent] + np.einsum("fab,fb->fa", rotations[parent], local)

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from rgbtdog_lib.body.compiled import ROTATIONS, SHAPE, TRANSLATION, Rig
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import PAWS, J, Poses
+from rgbtdog_lib.body.skeleton import EARS, PAWS, J, Poses
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.store.files import check_same, load_arrays, save_arrays
 
@@ -44,11 +44,12 @@ class Clip:
         return np.stack([rig.pose(x, rest) for x in self.vectors])
 
     def dog(self, frame: int, like: Dog | None = None) -> Dog:
-        """The performer in one frame, or a dog `like` another, at the same height off the floor."""
+        """The performer in one frame, or a dog with the build and ears of `like`, as high off the floor."""
         performer = Dog.from_vector(self.vectors[frame], Body.load())
         if like is None:
             return performer
-        pose = performer.pose + like.pose
+        pose = performer.pose.copy()
+        pose[EARS] = like.pose[EARS]
         stride = like.body.height(like.shape) / performer.body.height(performer.shape)
         dog = like.but(pose=pose, rotation=performer.rotation, translation=np.zeros(3))
         lift = max(performer.points()[:, 2].min(), 0) * stride * like.scale - dog.points()[:, 2].min()

@@ -65,12 +65,12 @@ def _nearest_axis(vector: np.ndarray) -> np.ndarray:
 def _refined(performer: Performer, targets: np.ndarray) -> Performer:
     """One damped Gauss-Newton step on the build and the marker offsets, with each frame's pose eliminated."""
     rig, ours, shape = performer.rig, performer.ours, performer.shape
-    slides = np.zeros((len(rig.template), 3, 43, 3))  # a mirrored pair of markers slides as one
+    each = np.zeros((len(rig.template), 3, 43, 3))  # a mirrored pair of markers slides as one
     for marker, joint in enumerate(np.append(ours, [J["Head"]] * 2)):
         twin = MIRROR_JOINTS[joint]
         if min(joint, twin) in LOOSE:
-            slides[marker, :, min(joint, twin)] = 0.025 * np.diag([1, np.sign(twin - joint), 1])
-    slides = slides[..., LOOSE, :].reshape(len(slides), 3, -1)
+            each[marker, :, min(joint, twin)] = 0.025 * np.diag([1, np.sign(twin - joint), 1])
+    slides = each[..., LOOSE, :].reshape(len(each), 3, -1)
     sliding = replace(rig, directions=np.concatenate([rig.directions, slides], 2))
     slid = np.linalg.lstsq(slides[: len(ours)].reshape(3 * len(ours), -1), performer.offsets.ravel(), rcond=None)[0]
     trust = 1e-5 * len(targets)  # squared metres that one standard deviation of either is worth
@@ -175,11 +175,13 @@ def _retarget_file(performer: Performer, stride: int, path: Path) -> tuple[Clip,
     return retarget(read_bvh(path), performer, stride)
 
 
-def retarget_all(dogs: Sequence[Sequence[Path]], stride: int = 1) -> tuple[list[Clip], list[dict[str, float]]]:
+def retarget_all(
+    dogs: Sequence[Sequence[Path]], stride: int = 1, jobs: int | None = None
+) -> tuple[list[Clip], list[dict[str, float]]]:
     """Retarget each dog's BVH files, on all cores."""
     results: list[tuple[Clip, dict[str, float]]] = []
     for paths in dogs:
         with one_thread():
             performer = calibrate([read_bvh(path) for path in paths[:: -(-len(paths) // 10)]])
-        results += mapped(partial(_retarget_file, performer, stride), paths, "retargeting")
+        results += mapped(partial(_retarget_file, performer, stride), paths, "retargeting", jobs)
     return [clip for clip, _ in results], [report for _, report in results]

@@ -72,4 +72,4 @@ def render(
     lit = (mesh.verts_normals_packed() @ (towards / towards.norm())).clamp(min=0)[:, None] * diffuse + ambient
     lit = interpolate_face_attributes(fragments.pix_to_face, fragments.bary_coords, lit[faces])
     colours = TexturesAtlas(square_atlas(texture)[None]).sample_textures(fragments) * lit
-    return colours[0, :, :, 0].clamp(0, 1), fragments.pix_to_face[0, ..., 0], fragments.zbuf[0, ..., 0].clamp(min=0)
+    return (colours[0, :, :, 0].clamp(0, 1), fragments.pix_to_face[0, ..., 0], fragments.zbuf[0, ..., 0].clamp(min=0))

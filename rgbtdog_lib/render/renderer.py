@@ -28,7 +28,7 @@ class Light:
     ambient: tuple[float, ...] = (0.48, 0.48, 0.48)
 
     def on(self, normals: Float[np.ndarray, "vertex 3"]) -> Float[np.ndarray, "vertex 3"]:
-        facing = np.maximum(normals @ (self.towards / np.linalg.norm(self.towards)), 0)
+        facing = np.maximum(normals @ (np.array(self.towards) / np.linalg.norm(self.towards)), 0)
         return np.outer(facing, self.diffuse) + self.ambient
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_PIXELS = 120_000_000  # of one photo
 MAX_RENDER_SIZE = 4096  # pixels on a side
@@ -38,6 +39,8 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
 
 def checked(name: str, value: Any, *shape: int | None) -> np.ndarray:
     """`value` as a finite float array of this shape, where None stands for any length."""
+    import numpy as np  # here, so that `rgbtdog --help` need not wait for it
+
     wanted = "(" + ", ".join("any" if n is None else str(n) for n in shape) + ")"
     try:
         array = np.array(value, dtype=np.float64, order="C")

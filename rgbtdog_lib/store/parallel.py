@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from rgbtdog_lib.store.errors import InputError, within
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _controller = cache(ThreadpoolController)
 
 

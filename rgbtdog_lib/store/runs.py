@@ -47,7 +47,7 @@ class Run:
     def start(profile: str = "quick", data: Any = None, out: Any = None, seed: int = 0, **changes: Any) -> Run:
         """`changes` are fields of the profile. None leaves one as it is."""
         one_of("profile", profile, PROFILES)
-        chosen, changes = PROFILES[profile], {name: value for name, value in changes.items() if value is not None}
+        chosen, changes = (PROFILES[profile], {name: value for name, value in changes.items() if value is not None})
         for name, value in changes.items():
             one_of("parameter", name, PARAMETERS)
             if type(value) is not type(getattr(chosen, name)):

@@ -82,4 +82,6 @@ def fetch(data: Path, wanted: list[Source], base: str = GITHUB) -> None:
         except ValueError as error:
             raise InputError(f"{source.file}: the download has the wrong checksum, and was discarded") from error
         except OSError as error:
-            raise InputError(f"{source.file}: the download failed ({type(error).__name__}); run again to resume") from error
+            raise InputError(
+                f"{source.file}: the download failed ({type(error).__name__}); run again to resume"
+            ) from error

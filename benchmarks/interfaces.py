@@ -1,0 +1,75 @@
+"""Wall seconds on two cores, with compiled code cached. Commands include starting Python; memory is the peak of the
+largest process. A widget's time is one redraw after its first slider moves, to the encoded picture."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from timing import record, seconds
+
+from rgbtdog_lib import StoredSet, fit_dog, stages
+from rgbtdog_lib.labels.layouts import STANFORD
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.prediction import find_dogs, predict
+from rgbtdog_lib.store.images import read_photo
+from rgbtdog_lib.store.runs import Run
+from rgbtdog_lib.widgets import augmentation, coats, fitting, latent, player, results, sampler, shape, your_dog
+
+# Run from a small process of its own, since a child starts with its parent's peak memory.
+PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True);"
+PEAK += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def command(*words: object) -> dict[str, float]:
+    start, bare = time.perf_counter(), {k: v for k, v in os.environ.items() if k != "RGBTDOG_DATA"}
+    peak = subprocess.check_output([sys.executable, "-c", PEAK, sys.executable, *map(str, words)], env=bare)
+    return {"seconds": time.perf_counter() - start, "MB": int(peak) / 1024}
+
+
+with TemporaryDirectory() as name:
+    out = Path(name)
+    run = Run.start(out=out, synth_count=20, max_dogs=6, frame_stride=16)
+    data, rgbtdog = run.data or sys.exit("This benchmark needs DATA"), ("-m", "rgbtdog_lib")
+    dogs, images = stages.dogs(run, "test"), stages.photos(run).photos
+    stanford, photo = images / "stanford_extra", images / dogs[0].file_name
+    entries = json.loads((stanford / "StanfordExtra_sample.json").read_text())
+    rows = {"--help": command(*rgbtdog, "--help")}
+    rows["load the model in Python"] = command("-c", "from rgbtdog_lib import Dog; Dog().points()")
+    for count in (1, 18, 180):
+        (out / "labels.json").write_text(json.dumps((entries * 10)[:count]))
+        words = ("fit", out / "labels.json", "--images", stanford / "sample_imgs", "--out", out / f"fits{count}")
+        rows[f"fit, {count} with masks"] = command(*rgbtdog, *words)
+    rows["pgt, 180"] = command(*rgbtdog, "pgt", out / "fits180", "--out", out / "pgt")
+    for count in (500, 5000):
+        words = ("synth", "--count", count, "--backgrounds", images / "backgrounds", "--out", out / f"synth{count}")
+        rows[f"synth, {count:,} at 256 pixels"] = command(*rgbtdog, *words)
+    rows["predict --fit, 1"] = command(*rgbtdog, "predict", photo, "--fit", "--out", out / "predicted")
+    rows["export --fit"] = command(*rgbtdog, "export", "--fit", out / "fits1", "--out", out / "dog.glb")
+    rows["export --motion"] = command(
+        *rgbtdog, "export", "--motion", data / "mocap/mann/D1_001_KAN01_001.bvh", "--out", out / "dog.glb"
+    )
+
+    head, picture = [load_network()], read_photo(photo)
+    whole = seconds(lambda: fit_dog(predict(head, picture, find_dogs(picture)[0][0]).labels("", STANFORD)), 3)
+    rows["a photo to a 3D dog, once loaded"] = {"seconds": whole}
+    explorers = {
+        "shape": shape.shape_explorer(),
+        "coats": coats.coat_explorer(),
+        "clips": player.clip_player(stages.clips(run)),
+        "latent space": latent.latent_explorer(stages.settings(run).prior),
+        "fit": fitting.fit_explorer(dogs, images, stages.settings(run)),
+        "Synth": sampler.synth_explorer(stages.sources(run)),
+        "augmentation": augmentation.augmentation_explorer(StoredSet(stages.synth(run))),
+        "results": results.results_explorer(head, dogs, images),
+        "your dog": your_dog.YourDog(picture, head),
+    }
+    for title, explorer in explorers.items():
+        slider = next(iter(explorer.controls.values()))
+        values = cycle([slider.min, slider.max])
+        rows[f"widget: {title}"] = {"seconds": seconds(lambda s=slider, v=values: setattr(s, "value", next(v)))}
+record("interfaces", __doc__, rows)

@@ -1,0 +1,30 @@
+"""What every benchmark shares. Results are ratios from one run; none of this is a test."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from rgbtdog_lib.store.files import ASSETS, write_text
+
+
+def seconds(function: Callable[[], Any], repeats: int = 20, warm: bool = True) -> float:
+    """The median wall time, after one call that compiles and fills the caches."""
+    if warm:
+        function()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return sorted(times)[repeats // 2]
+
+
+def record(name: str, method: str | None, rows: dict[str, dict[str, float]]) -> None:
+    """Print the rows, and keep them where the notebooks and the docs read them."""
+    table = pd.DataFrame(rows).T.astype(float).round(3)
+    write_text(ASSETS / "studies" / f"speed_{name}.csv", f"# {' '.join((method or '').split())}\n{table.to_csv()}")
+    print(table.to_markdown())

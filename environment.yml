@@ -1,0 +1,39 @@
+# conda env create -f environment.yml -p .conda
+# conda run -p .conda pip install --no-deps -e .
+name: rgbtdog
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.9
+  - pytorch=*=cpu*
+  - pytorch3d=*=cpu*
+  - torchvision
+  - jupyterlab
+  - ipywidgets>=8
+  - matplotlib
+  - numpy<2 # for imgaug
+  - papermill
+  - imgaug
+  - filelock
+  - joblib>=1.4
+  - numba
+  - pandas
+  - pillow>=10.1
+  - pycocotools
+  - pytest
+  - pyyaml
+  - scipy
+  - threadpoolctl
+  - tqdm
+  - typer
+  - pip
+  - pip:
+      - lpips
+      - hypothesis
+      - ipympl
+      - jaxtyping
+      - pooch
+      - roma
+      - tabulate
+      - timm
+      - transformers<4.47 # later ones need a newer torch than pytorch3d's

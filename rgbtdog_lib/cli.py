@@ -1,0 +1,236 @@
+"""The `rgbtdog` command. Each command imports what it needs, so that --help answers at once."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Optional
+
+import typer
+from typer import Argument, Option
+
+from rgbtdog_lib.store.errors import InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, help="An open 3D dog model."
+)
+log = logging.getLogger("rgbtdog")
+
+Out = Annotated[Path, Option(help="A new or empty folder. The same command again resumes it.")]
+Data = Annotated[Optional[Path], Option(help="The folder of real data; or set RGBTDOG_DATA.")]
+Jobs = Annotated[Optional[int], Option(help="Worker processes; all cores by default.")]
+Scheduler = Annotated[Optional[str], Option(help="The address of a Dask scheduler whose workers share these folders.")]
+Format = Annotated[str, Option("--format", help="coco, or yolo for YOLO pose files as well.")]
+Layout = Annotated[str, Option(help="rgbtdog, stanford-extra, animal-pose or ap10k.")]
+Height = Annotated[Optional[float], Option(help="The dog's height at the withers, in metres; else 0.5 is assumed.")]
+JointMap = Annotated[Optional[Path], Option(help="JSON from our joint names to the BVH file's.")]
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def reproduce(
+    context: typer.Context,
+    profile: Annotated[str, Option(help="quick, laptop or paper.")] = "quick",
+    data: Data = None,
+    out: Annotated[Path, Option(help="Results go to OUT/figures/PROFILE.")] = Path(),
+    solutions: Annotated[bool, Option(help="Run the exercises' solutions too.")] = False,
+) -> None:
+    """Run the seven notebooks, for every figure and table. Change a setting with -p NAME VALUE."""
+    import yaml
+
+    from rgbtdog_lib import pipeline
+    from rgbtdog_lib.store.runs import Run
+
+    words = context.args
+    if len(words) % 3 or set(words[::3]) - {"-p"}:
+        raise InputError(f"{' '.join(words)}: expected -p NAME VALUE")
+    changes = {name: yaml.safe_load(value) for name, value in zip(words[1::3], words[2::3])}
+    run = Run.start(**{"profile": profile, "data": data, "out": out, **changes})
+    pipeline.reproduce(run, solutions)
+    log.info("Wrote %s, from %s.", run.figures, run.source)
+
+
+@app.command()
+def fit(
+    labels: Annotated[
+        Path,
+        Argument(help="StanfordExtra, Animal-Pose, COCO or BADJA JSON; DeepLabCut CSV; a folder of YOLO or XML files."),
+    ],
+    images: Annotated[Path, Option(help="The folder that the labels' file names start from.")],
+    out: Out,
+    jobs: Jobs = None,
+    solver: Annotated[str, Option(help="fast, or the paper's reference.")] = "fast",
+    layout: Annotated[Optional[str], Option(help="The labels' layout, or a JSON map from their names to ours.")] = None,
+    masks: Annotated[Optional[Path], Option(help="A folder of PNG masks named after the photos.")] = None,
+    height: Height = None,
+    prior: Annotated[str, Option(help="captured (non-commercial), authored, or a prior file.")] = "captured",
+    off: Annotated[Optional[list[str]], Option(help="A term of Eq. 7 to leave out.")] = None,
+    colour: Annotated[bool, Option(help="Add the colour and texture terms (reference solver).")] = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit the model to labelled photos."""
+    from rgbtdog_lib.fit.batch import fit_all, tally
+    from rgbtdog_lib.fit.settings import Settings
+    from rgbtdog_lib.labels.readers import read_labels
+    from rgbtdog_lib.motion.prior import PosePrior
+    from rgbtdog_lib.report.page import write_fit_page
+
+    settings = Settings(PosePrior.load(prior), solver=solver, off=(*(off or ()), *(() if colour else Settings.off)))
+    fit_all(read_labels(labels, images, layout, masks), images, out, settings, height, jobs=jobs, scheduler=scheduler)
+    records = write_fit_page(out)
+    for reason in [record["reason"] for record in records if "parameters" not in record][:20]:
+        log.warning("not fitted: %s", reason)
+    log.info("%s. See %s", "; ".join(f"{k}: {v}" for k, v in tally(records).most_common()), out / "report.html")
+
+
+@app.command()
+def pgt(
+    fits: Annotated[Path, Argument(help="A folder that `fit` wrote.")],
+    out: Out,
+    kind: Format = "coco",
+    layout: Layout = "rgbtdog",
+) -> None:
+    """Turn accepted fits into a training set."""
+    from rgbtdog_lib.datasets.pgt import write_pgt
+
+    log.info("%s.", "; ".join(f"{k}: {v}" for k, v in write_pgt(fits, out, kind, layout).items()))
+
+
+@app.command()
+def synth(
+    count: Annotated[int, Option(help="How many samples.")],
+    out: Out,
+    seed: int = 0,
+    size: Annotated[int, Option(help="Pixels on a side.")] = 256,
+    jobs: Jobs = None,
+    data: Data = None,
+    recipe: Annotated[str, Option(help="rich or paper.")] = "rich",
+    backgrounds: Annotated[Optional[Path], Option(help="A folder of your own photos of places.")] = None,
+    kind: Format = "coco",
+    layout: Layout = "rgbtdog",
+    motion: Annotated[
+        Optional[Path], Option(help="A BVH clip, to film one dog through its first COUNT frames.")
+    ] = None,
+    joint_map: JointMap = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Render a labelled synthetic data set."""
+    from rgbtdog_lib.datasets.gather import gather_sources
+    from rgbtdog_lib.datasets.sampling import recipe_named
+    from rgbtdog_lib.datasets.synth import Plan, check_room, write_synth
+    from rgbtdog_lib.motion.retarget import read_clip
+    from rgbtdog_lib.store.sources import data_folder
+
+    plan = Plan(count, seed, size, recipe_named(recipe), kind, layout)
+    check_room(out, plan)
+    clip = read_clip(motion, joint_map) if motion else None
+    write_synth(out, plan, gather_sources(data_folder(data), backgrounds, jobs), clip, jobs=jobs, scheduler=scheduler)
+    log.info("Wrote %s samples to %s.", f"{count:,}", out)
+
+
+@app.command()
+def train(
+    datasets: Annotated[
+        list[Path], Argument(help="Folders from `synth` or `pgt`, or with your own COCO annotations.json.")
+    ],
+    out: Out,
+    network: Annotated[str, Option(help="head (on DINOv2, downloaded once) or hourglass.")] = "head",
+    steps: Annotated[int, Option(help="Batches of ten.")] = 1500,
+    seed: int = 0,
+) -> None:
+    """Train a network for keypoints and parts."""
+    from rgbtdog_lib.learn.own_sets import train_on
+    from rgbtdog_lib.report.plots import curves
+
+    if trained := train_on(datasets, out, network, steps, seed):
+        plot = curves({network: trained.notes["history"]}, trained.tasks, "Training losses.")
+        (out / "curves.png").write_bytes(plot.png())
+        log.info("Wrote %s.", out / "network.npz")
+
+
+@app.command()
+def predict(
+    photos: Annotated[Path, Argument(help="A photo, or a folder of them.")],
+    out: Out,
+    weights: Annotated[str, Option(help="head, hourglass, or a file from `train`.")] = "head",
+    layout: Annotated[Optional[str], Option(help="Also give stanford-extra, animal-pose or ap10k keypoints.")] = None,
+    cropped: Annotated[bool, Option(help="Each photo is one dog: run no detector.")] = False,
+    fit: Annotated[bool, Option(help="Add the 3D dog.")] = False,
+    height: Height = None,
+) -> None:
+    """Find the dogs in photos, with their keypoints and parts."""
+    from rgbtdog_lib.learn.photos import predict_all
+    from rgbtdog_lib.report.page import write_overlays
+
+    predict_all(photos, out, weights, layout, cropped, fit, height)
+    log.info("Dogs found: %d. See %s", len(write_overlays(out)), out)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, Option(help="A .glb or .obj file.")],
+    fit: Annotated[Optional[Path], Option(help="A folder from `fit` or `predict --fit`.")] = None,
+    number: Annotated[Optional[int], Option("--id", help="The annotation's id; the first by default.")] = None,
+    motion: Annotated[Optional[Path], Option(help="A BVH clip to animate it with.")] = None,
+    joint_map: JointMap = None,
+    breed: Annotated[str, Option(help="The build, without --fit.")] = "labrador",
+    coat: Annotated[Optional[str], Option(help="An authored coat, in place of its own.")] = None,
+) -> None:
+    """Write a rigged, textured 3D dog."""
+    from rgbtdog_lib.coat.pca import authored_atlas
+    from rgbtdog_lib.motion.retarget import read_clip
+    from rgbtdog_lib.report import export as files
+
+    if number is not None and fit is None:
+        raise InputError("--id needs --fit")
+    dog, atlas = files.fitted_dog(fit, number) if fit else files.breed_dog(breed)
+    clip = read_clip(motion, joint_map) if motion else None
+    files.export(out, dog, authored_atlas(coat) if coat else atlas, clip)
+    log.info("Wrote %s.", out)
+
+
+@app.command(name="data")
+def data_command(
+    action: Annotated[Optional[str], Argument(help="fetch, to download what is missing.")] = None,
+    data: Data = None,
+    only: Annotated[Optional[list[str]], Option(help="One data set, such as mocap/mann; or models.")] = None,
+) -> None:
+    """Say what real data is present and what is missing, or fetch it."""
+    import os
+
+    from rgbtdog_lib.store import pretrained, sources
+    from rgbtdog_lib.store.errors import one_of
+
+    one_of("action", action or "fetch", ["fetch"])
+    folder = data or Path(os.environ.get("RGBTDOG_DATA") or "data")
+    for part in only or [*sources.TERMS, "models"]:
+        if part == "models":
+            print("models: DINOv2-small and DETR, both Apache-2.0, go to the Hugging Face cache.")
+            if action:
+                pretrained.pretrained(pretrained.BACKBONE), pretrained.detector()
+            continue
+        absent = sources.missing(folder, part)
+        print(f"{part}: {f'{len(absent)} files missing' if absent else 'present'}. {sources.TERMS[part]}", flush=True)
+        if action:
+            sources.fetch(folder, absent)
+    if not action:
+        print(f"`rgbtdog data fetch --data {folder}` downloads what is missing.")
+
+
+@app.command()
+def tutorial(folder: Path) -> None:
+    """Copy the notebooks into a folder of your own."""
+    from rgbtdog_lib.pipeline import copy_tutorial
+
+    copy_tutorial(folder)
+    log.info("Now run: jupyter lab %s", folder)
+
+
+def main() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename or 'writing'}: {error.strerror or error}")

@@ -1,0 +1,47 @@
+"""Shape, pose and orbit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rgbtdog_lib.body.breeds import BREEDS, EAR_CARRIAGE, carriage
+from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.skeleton import TAIL
+from rgbtdog_lib.coat.pca import authored_coat
+from rgbtdog_lib.render.renderer import portrait
+from rgbtdog_lib.store.images import Picture
+from rgbtdog_lib.widgets.explorer import Explorer, choice, slider
+
+_DRAGGED = (
+    "leg_length",
+    "girth",
+    "chest_depth",
+    "muzzle",
+    "skull",
+    "ear_size",
+    "tail_length",
+    "coat_body",
+    "coat_legs",
+    "coat_tail",
+)
+
+
+def shape_explorer() -> Explorer:
+    def draw(orbit: float, breed: str, ears: str, look: float, wag: float, **controls: float) -> tuple[Picture, str]:
+        dog = Dog.of_breed(breed)
+        pose = dog.pose.copy() if ears == "the breed's" else carriage(ears)
+        pose[TAIL], pose[15:20, 2] = dog.pose[TAIL] + [0, 0, wag / 7], look / 5
+        dog = dog.but(shape=dog.shape + dog.body.shape(None, **controls), pose=pose)
+        return portrait(
+            dog, authored_coat(BREEDS[breed].coat), np.radians(orbit), size=440
+        ), f"An authored {breed} build."
+
+    return Explorer(
+        draw,
+        orbit=slider(-180, 180, 60),
+        breed=choice(BREEDS, "labrador"),
+        ears=choice(["the breed's", *EAR_CARRIAGE]),
+        look=slider(-2.0, 2.0),
+        wag=slider(-2.0, 2.0),
+        **{name: slider(-1.0 if name.startswith("coat") else -2.0, 2.0) for name in _DRAGGED},
+    )

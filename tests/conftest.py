@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.datasets.stand_ins import StandIns
+from rgbtdog_lib.motion.authored import authored_clips
+from rgbtdog_lib.motion.variety import PoseBank
+from rgbtdog_lib.store.sources import data_folder
+
+REAL_DATA = data_folder()
+
+
+@pytest.fixture(autouse=True)
+def no_data_by_default(monkeypatch):
+    monkeypatch.delenv("RGBTDOG_DATA", raising=False)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if REAL_DATA is None:
+        pytest.skip("set RGBTDOG_DATA to test on real data")
+    return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def body():
+    return Body.load()
+
+
+@pytest.fixture(scope="session")
+def bank():
+    return PoseBank.of(authored_clips())
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def stand_ins(tmp_path_factory):
+    return StandIns(tmp_path_factory.mktemp("pièces et photos"))
+
+
+@pytest.fixture(scope="session")
+def dogs(stand_ins):
+    return [dog for dog in stand_ins.dogs() if dog.visible[:20].sum() >= 12][:6]
+
+
+def stanford_entries(dogs):
+    return [
+        {
+            "img_path": dog.file_name,
+            "img_width": dog.size[0],
+            "img_height": dog.size[1],
+            "img_bbox": dog.extent.tolist(),
+            "joints": np.column_stack([dog.xy, dog.visible]).tolist(),
+            "seg": dog.segmentation["counts"],
+        }
+        for dog in dogs
+    ]
+
+
+@pytest.fixture(scope="session")
+def labels_file(stand_ins, dogs):
+    path = stand_ins.photos / "labels.json"
+    path.write_text(json.dumps(stanford_entries(dogs)))
+    return path
+
+
+def command(*words):
+    return [sys.executable, "-m", "rgbtdog_lib", *map(str, words)]
+
+
+def cli(*words, ok=True, **options):
+    result = subprocess.run(command(*words), capture_output=True, text=True, **options)
+    assert (result.returncode == 0) == ok, result.stderr
+    if not ok:
+        assert len(result.stderr.strip().splitlines()) == 1, result.stderr
+    return result.stdout + result.stderr
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="session")
+def fitted(stand_ins, labels_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("fits")
+    cli("fit", labels_file, "--images", stand_ins.photos, "--out", out, "--jobs", 1)
+    return out

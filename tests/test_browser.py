@@ -1,0 +1,177 @@
+"""Real clients: the Khronos validator, three.js and JupyterLab. They need Chromium, and `npm install` in tests/."""
+
+import base64
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+import pytest
+from scipy.spatial import KDTree
+
+from rgbtdog_lib.motion.authored import authored_clip
+from rgbtdog_lib.report.export import TO_GLTF, breed_dog, export
+
+HERE, CHROMIUM = Path(__file__).parent, shutil.which("chromium") or shutil.which("google-chrome")
+READY = CHROMIUM and (HERE / "node_modules").is_dir()
+pytestmark = pytest.mark.skipif(
+    not READY and not os.environ.get("CI"), reason="needs Chromium and `npm install` in tests/"
+)
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        yield browser.new_page(viewport={"width": 1300, "height": 7000})
+        browser.close()
+
+
+def test_the_glb_is_valid_and_three_js_poses_it_as_we_do(page, tmp_path):
+    (dog, atlas), clip, path = breed_dog("corgi"), authored_clip("run"), tmp_path / "dog.glb"
+    export(path, dog, atlas, clip)
+    script = "require('gltf-validator').validateBytes(new Uint8Array(fs.readFileSync(process.argv[1])))"
+    script += ".then(r => console.log(JSON.stringify(r.issues)))"
+    issues = json.loads(subprocess.run(["node", "-e", script, path], cwd=HERE, capture_output=True, check=True).stdout)
+    assert issues["numErrors"] == issues["numWarnings"] == 0, issues
+
+    def serve(route):
+        name = route.request.url.split("localhost/")[1]
+        html = '<script type="importmap">{"imports": {"three": "/build/three.module.js"}}</script>'
+        route.fulfill(path=HERE / "node_modules/three" / name) if name else route.fulfill(
+            body=html, content_type="text/html"
+        )
+
+    page.route("http://localhost/**", serve)
+    page.goto("http://localhost/")
+    still, moving = page.evaluate(
+        """async ([data, time]) => {
+            const THREE = await import('three'), {GLTFLoader} = await import('/examples/jsm/loaders/GLTFLoader.js');
+            const bytes = Uint8Array.from(atob(data), c => c.charCodeAt(0));
+            const gltf = await new GLTFLoader().parseAsync(bytes.buffer, '');
+            const mesh = gltf.scene.getObjectByName('Dog'), mixer = new THREE.AnimationMixer(gltf.scene);
+            if (mesh.material.map.image.width != 1024) throw 'no texture';
+            const vertices = () => (gltf.scene.updateMatrixWorld(true), Array.from(
+                {length: mesh.geometry.attributes.position.count},
+                (_, i) => mesh.getVertexPosition(i, new THREE.Vector3()).toArray()));
+            const still = vertices();
+            mixer.clipAction(gltf.animations[0]).play();
+            mixer.setTime(time);
+            return [still, vertices()];
+        }""",
+        [base64.b64encode(path.read_bytes()).decode(), 17 / clip.fps],
+    )
+    for theirs, ours in ((still, dog), (moving, clip.dog(17, dog))):
+        assert KDTree(theirs).query(ours.points()[:2426, TO_GLTF])[0].max() < 1e-3
+
+
+WIDGETS = {
+    "shape": "shape_explorer()",
+    "coats": "coat_explorer()",
+    "player": "clip_player(stages.clips(run))",
+    "latent": "latent_explorer(stages.settings(run).prior)",
+    "fitting": "fit_explorer(dogs, images, stages.settings(run))",
+    "sampler": "synth_explorer(stages.sources(run))",
+    "augmentation": "augmentation_explorer(StoredSet(stages.synth(run)))",
+    "results": "results_explorer(networks, dogs, images)",
+    "your_dog": "YourDog(read_photo(images / dogs[0].file_name), networks)",
+}
+SETUP = """from rgbtdog_lib import StoredSet, stages
+from rgbtdog_lib.store.images import read_photo
+from rgbtdog_lib.store.runs import Run
+run = Run.start(synth_count=5, max_dogs=3)
+dogs, images = stages.dogs(run, "train"), stages.photos(run).photos
+networks = stages.networks(run, "shipped", "Mixed")"""
+
+
+@pytest.fixture
+def lab(tmp_path):
+    cells = [
+        SETUP,
+        *(f"from rgbtdog_lib.widgets.{name} import {call.split('(')[0]}\n{call}" for name, call in WIDGETS.items()),
+    ]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel),
+        tmp_path / "all.ipynb",
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port, token = probe.getsockname()[1], secrets.token_hex()
+    quiet = [
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    words = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--expose-app-in-browser",
+        *quiet,
+    ]
+    folders = dict.fromkeys(
+        ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTERLAB_WORKSPACES_DIR"], str(tmp_path / ".jupyter")
+    )
+    server = subprocess.Popen(words, cwd=tmp_path, env=os.environ | folders | {"JUPYTER_TOKEN": token})
+    for _ in range(300):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                break
+        time.sleep(0.2)
+    yield f"http://127.0.0.1:{port}/lab/tree/all.ipynb?token={token}"
+    server.terminate()
+    server.wait(30)
+
+
+@pytest.mark.models
+def test_every_widget_redraws_in_jupyterlab(page, lab, dogs, stand_ins):
+    from playwright.sync_api import expect
+
+    page.goto(lab)
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'", timeout=90_000
+    )
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    explorers = page.locator(".rgbtdog-explorer")
+    expect(explorers).to_have_count(len(WIDGETS), timeout=180_000)
+
+    def changes(explorer, action):
+        picture = explorer.locator("img.widget-image")
+        before = picture.screenshot()
+        action()
+        for _ in range(120):
+            if picture.screenshot() != before:
+                return True
+            page.wait_for_timeout(500)
+        return False
+
+    for name, explorer in zip(WIDGETS, explorers.all()):
+        track = explorer.locator(".noUi-base").first
+        assert changes(
+            explorer,
+            lambda track=track, name=name: track.click(
+                position={"x": 1 + 110 * (name in ("latent", "sampler", "augmentation")), "y": 2}
+            ),
+        ), name
+    yours = explorers.last
+    assert changes(yours, lambda: yours.locator("canvas").last.click(position={"x": 250, "y": 120}, force=True))
+    with page.expect_file_chooser() as chooser:
+        yours.get_by_text("Your photo").first.click()
+    assert changes(yours, lambda: chooser.value.set_files(stand_ins.photos / dogs[1].file_name))
+    yours.get_by_text("Make the GLB").click()
+    with page.expect_download() as download:
+        yours.get_by_text("Download dog.glb").click()
+    assert Path(download.value.path()).read_bytes()[:4] == b"glTF"
+    assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0

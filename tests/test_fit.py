@@ -1,0 +1,182 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from conftest import cli, files_in, stanford_entries
+from pycocotools.coco import COCO
+
+from rgbtdog_lib import InputError, Settings, fit_dog
+from rgbtdog_lib.body.lbs import pose_points
+from rgbtdog_lib.fit import batch, scores
+from rgbtdog_lib.fit.batch import fit_all
+from rgbtdog_lib.fit.contour import Contour
+from rgbtdog_lib.fit.fitting import camera_for, fit_sequence
+from rgbtdog_lib.fit.residuals import Problem
+from rgbtdog_lib.fit.starts import starts
+from rgbtdog_lib.labels.collection import Collection
+from rgbtdog_lib.labels.labelled import decode_mask, encode_mask
+from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
+from rgbtdog_lib.labels.writers import dog_of, read_coco
+from rgbtdog_lib.render import p3d
+from rgbtdog_lib.store.images import read_ids
+
+
+@pytest.fixture
+def problem(body, dogs):
+    camera = camera_for(dogs[0], Settings.zoom)
+    problem = Problem(dogs[0], camera, Settings(), body)
+    return problem, problem.pack(starts(dogs[0], camera, Settings().prior, body, 1)[0])
+
+
+def test_the_whole_gradient_is_the_energys(problem, random):
+    problem, y = problem
+    problem.clearance = np.full(len(problem.spheres.pairs), 0.15)
+    _, gradient, hessian = problem.linearise(y)
+    np.testing.assert_allclose(hessian, hessian.T, atol=1e-6)
+    for step in random.normal(0, 1e-4, (8, len(y))):
+        change = (problem.linearise(y + step)[0] - problem.linearise(y - step)[0]) / 4
+        assert change == pytest.approx(gradient @ step, rel=0.02, abs=2e-4)
+
+
+def test_the_pictures_residuals_have_autograds_jacobians(problem, dogs):
+    problem, y = problem
+    rig, x = problem.rig, problem.vector(y)
+    problem.contour = Contour(dogs[0].mask, problem.camera)
+    weights = np.zeros((len(rig.template), 43))
+    np.put_along_axis(weights, rig.bones, rig.weights, 1)
+    free = torch.tensor(x, requires_grad=True)
+    rest = (torch.tensor(rig.template) + torch.tensor(rig.directions) @ free[132:])[None]
+    xy = torch.stack(
+        problem.camera.xy(
+            pose_points(rest, rest[:, -43:], free[3:132].view(1, 43, 3), torch.tensor(weights))[0] + free[:3]
+        ),
+        1,
+    )
+    pulls = problem.contour.pulls(rig.pose(x)[24:], problem.body)
+    keypoints = (
+        (xy[problem.seen] - torch.tensor(dogs[0].xy[problem.seen])) / torch.tensor(problem.spread)[:, None]
+    ).flatten()
+    outline = (xy[24 + pulls.vertex] * torch.tensor(pulls.normal)).sum(1) / (Settings.outline_spread * dogs[0].scale)
+    np.testing.assert_allclose(problem.keypoints(rig.pose(x)).value, keypoints.detach(), atol=1e-6)
+    for term, value in ((problem.keypoints(rig.pose(x)), keypoints), (problem.silhouette(rig.pose(x)), outline)):
+        (expected,) = torch.autograd.grad(value @ torch.tensor(term.weight), free, retain_graph=True)
+        np.testing.assert_allclose(
+            term.weight @ rig.jacobian(x, rig.rest(x), term.ids[:, 0], term.along[:, 0].copy()), expected, atol=1e-5
+        )
+
+
+def test_rendered_dogs_are_recovered_in_3d(bank):
+    assert np.median(scores.joint_errors(bank, Settings(), range(10))) < 5
+
+
+def test_the_mask_helps_and_a_cropped_dog_goes_on_past_the_edge(dogs):
+    without = Settings(off=("silhouette",))
+    assert mean([fit_dog(dog).iou - fit_dog(dog, without).iou for dog in dogs]) > 5
+    dog = max(dogs, key=lambda dog: dog.extent[2])
+    width = int(dog.extent[0] + 0.7 * dog.extent[2])
+    cut = dog.but(
+        size=(width, 320), segmentation=encode_mask(dog.mask[:, :width]), visible=dog.visible & (dog.xy[:, 0] < width)
+    )
+    fit = fit_dog(cut)
+    assert fit.iou > 80 and fit.camera.project(fit.dog.points())[:, 0].max() > width + 0.1 * dog.extent[2]
+
+
+def test_one_wrong_label_is_outvoted_and_nonsense_is_rejected(dogs, random):
+    hits, rejected = [], []
+    for dog in dogs:
+        xy = dog.xy.copy()
+        xy[np.flatnonzero(dog.visible)[0]] = (5, 5)
+        hits.append(mean(landmark_hits(fit_dog(dog.but(xy=xy)).keypoints, dog)))
+        rejected.append(fit_dog(dog.but(xy=random.permutation(dog.xy))).reason is not None)
+    assert mean(hits) > 0.92 and all(rejected)
+
+
+def test_a_sequence_shares_one_shape(stand_ins):
+    fits = fit_sequence(stand_ins.video())
+    assert np.ptp([fit.dog.shape for fit in fits], axis=0).max() < 0.01 and min(fit.iou for fit in fits) > 75
+
+
+def test_the_reference_solver_fits_keypoints_and_says_what_it_lacks(dogs):
+    assert fit_dog(dogs[0], Settings(solver="reference", starts=2, off=("silhouette", "colour", "texture"))).pck > 85
+    if not p3d.AVAILABLE:
+        with pytest.raises(InputError, match="conda env create"):
+            fit_dog(dogs[0], Settings(solver="reference"))
+
+
+def test_the_command_writes_coco_that_agrees_with_itself(fitted, dogs):
+    assert len(COCO(str(fitted / "annotations.json")).anns) == len(dogs)
+    for record, labels in zip(read_coco(fitted)["annotations"], dogs):
+        (dog, camera), mask = dog_of(record), decode_mask(record["segmentation"])
+        assert record["accepted"] and iou(mask, labels.mask) > 0.8
+        assert mean(landmark_hits(np.array(record["source_keypoints"]), labels)) > 0.9
+        np.testing.assert_array_equal(read_ids(fitted / record["parts_file"]) > 0, mask)
+        np.testing.assert_allclose(
+            camera.project(np.array(record["keypoints_3d"])), np.reshape(record["keypoints"], (43, 3))[:, :2], atol=0.02
+        )
+        assert dog.scale * dog.body.height(dog.shape) == pytest.approx(0.5)
+
+
+def test_workers_do_not_change_the_files_and_other_runs_are_not_overwritten(fitted, labels_file, stand_ins, tmp_path):
+    words = ("fit", labels_file, "--images", stand_ins.photos, "--out")
+    cli(*words, tmp_path, "--jobs", 2)
+    assert files_in(tmp_path) == files_in(fitted)
+    assert "different height" in cli(*words, tmp_path, "--height", 0.3, ok=False)
+    assert "already holds something else" in cli(*words, stand_ins.photos, ok=False)
+    assert files_in(tmp_path) == files_in(fitted)
+
+
+def test_bad_dogs_are_listed_while_the_rest_go_on(dogs, stand_ins, tmp_path):
+    (good,) = stanford_entries(dogs[:1])
+    for name in ("good.jpg", "<b>.jpg"):
+        shutil.copy(stand_ins.photos / good["img_path"], tmp_path / name)
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "good.jpg").read_bytes()[:900])
+    good["img_path"] = "good.jpg"
+    faults = {
+        "no such file": {"img_path": "../<i>gone.jpg"},
+        "not a readable image": {"img_path": "cut.jpg"},
+        "too few keypoints": {"joints": [[0, 0, 0]] * 24},
+        "the labels are for": {"img_width": 640},
+        "outside the photo": {"joints": (np.array(good["joints"]) * [3, 3, 1]).tolist()},
+    }
+    (tmp_path / "a.json").write_text(
+        json.dumps([*(good | fault for fault in faults.values()), good | {"img_path": "<b>.jpg"}])
+    )
+    said = cli("fit", tmp_path / "a.json", "--images", tmp_path, "--out", tmp_path / "out", "--jobs", 1)
+    *bad, last = read_coco(tmp_path / "out")["annotations"]
+    assert last["accepted"] and all(cause in record["reason"] and cause in said for cause, record in zip(faults, bad))
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;b&gt;.jpg" in page and "<b>.jpg" not in page and "<i>" not in page
+
+
+def test_nothing_is_written_when_nothing_can_be_fitted(labels_file, tmp_path):
+    assert "none.json: no such file" in cli(
+        "fit", tmp_path / "none.json", "--images", tmp_path, "--out", tmp_path / "out", ok=False
+    )
+    assert ".jpg: no such file" in cli("fit", labels_file, "--images", tmp_path, "--out", tmp_path / "out", ok=False)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_interrupted_run_resumes_without_refitting(dogs, stand_ins, fitted, tmp_path, monkeypatch):
+    calls = []
+
+    def counted(frames, *more, **options):
+        calls.append(frames[0].file_name)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return fit_sequence(frames, *more, **options)
+
+    monkeypatch.setattr(batch, "fit_sequence", counted)
+    with pytest.raises(KeyboardInterrupt):
+        fit_all(dogs, stand_ins.photos, tmp_path, jobs=1)
+    assert not (tmp_path / "annotations.json").exists()
+    fit_all(dogs, stand_ins.photos, tmp_path, jobs=1)
+    assert len(calls) == len(dogs) + 1 and files_in(tmp_path / "parts") == files_in(fitted / "parts")
+
+
+def test_real_training_photos_are_fitted_well(data):
+    photos = Collection(data / "photos")
+    dogs = [dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "train"]
+    found = scores.summary(dogs, scores.score_all(dogs, Settings()))
+    assert found["PCK, fitted"] > 99 and found["PCK, hidden"] > 78 and found["IoU"] > 87 and found["accepted, %"] == 100

@@ -1,0 +1,153 @@
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from conftest import cli, files_in
+from PIL import Image
+
+from rgbtdog_lib import LiveSet, StoredSet
+from rgbtdog_lib.body.skeleton import UNKNOWN, J
+from rgbtdog_lib.datasets.sampling import Sources
+from rgbtdog_lib.datasets.synth import Plan, write_synth
+from rgbtdog_lib.labels.collection import Collection
+from rgbtdog_lib.labels.labelled import decode_mask
+from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
+from rgbtdog_lib.labels.writers import read_coco
+from rgbtdog_lib.learn import losses
+from rgbtdog_lib.learn.augment import CHANCES, augmented
+from rgbtdog_lib.learn.crops import Batch, Crops, draw_batch
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.photos import predict_all
+from rgbtdog_lib.learn.prediction import find_dogs, predict, predict_cropped
+from rgbtdog_lib.learn.training import train
+from rgbtdog_lib.store.images import read_photo
+
+SMALL = {"kind": "hourglass", "features": 16, "size": 64}
+
+
+@pytest.fixture(scope="module")
+def crops(bank, tmp_path_factory):
+    return Crops.cached(LiveSet(4, Sources(bank), size=96), tmp_path_factory.mktemp("crops"), 64, False)
+
+
+def test_heatmaps_give_their_keypoints_back():
+    xy = torch.rand(2, 67, 2, generator=torch.manual_seed(0)) * 0.8 + 0.1
+    np.testing.assert_allclose(losses.peaks(losses.gaussians(xy, 32, 0.8))[0], xy, atol=0.002)
+
+
+def test_unknown_pixels_teach_nothing():
+    logits = torch.zeros(1, 24, 2, 2, requires_grad=True)
+    losses.part_entropy(logits, torch.tensor([[[3, UNKNOWN], [UNKNOWN, UNKNOWN]]], dtype=torch.uint8)).backward()
+    assert logits.grad.any(1).flatten().tolist() == [True, False, False, False]
+    assert losses.part_entropy(logits, torch.full((1, 2, 2), UNKNOWN, dtype=torch.uint8)) == 0
+
+
+@pytest.mark.parametrize("name", CHANCES)
+def test_each_augmentation_keeps_pixels_and_labels_together(name, random):
+    images, parts, keypoints = (
+        np.full((1, 32, 32, 3), (40, 90, 60), np.uint8),
+        np.zeros((1, 32, 32), np.uint8),
+        np.zeros((1, 67, 2)),
+    )
+    images[0, 4:9, 20:25], parts[0, 4:9, 20:25], keypoints[0, J["LeftFinger"]] = 250, 5, (22.5, 6.5)
+    after = augmented(Batch(images, parts, keypoints, np.ones((1, 67))), random, {name: 1})
+    joint, part = ("RightFinger", 9) if "flip" in name else ("LeftFinger", 5)
+    x, y = after.keypoints[0, J[joint]].astype(int)
+    assert after.images[0, y, x].min() > 180 and after.parts[0, y, x] == part and (after.images != images).any()
+
+
+def test_mixed_draws_its_sets_in_proportion(crops, random):
+    marked = Crops(crops.arrays._replace(weights=np.zeros_like(crops.arrays.weights)))
+    assert (draw_batch([marked, crops], [0.17, 0.83], 1000, random).weights == 0).mean() == pytest.approx(
+        0.17, abs=0.03
+    )
+
+
+def test_training_learns_and_resumes_to_the_same_weights(crops, tmp_path):
+    whole = train(SMALL, [crops], [1], 40, tmp_path / "a.npz")
+    train(SMALL, [crops], [1], 20, tmp_path / "b.npz")
+    resumed = train(SMALL, [crops], [1], 40, tmp_path / "b.npz")
+    assert all(torch.equal(a, b) for a, b in zip(whole.state_dict().values(), resumed.state_dict().values()))
+    assert whole.notes["history"][-1]["parts"] < 0.8 * whole.notes["history"][0]["parts"]
+
+
+def test_two_processes_train_under_torchrun(tmp_path):
+    write_synth(tmp_path / "set", Plan(3, size=64), jobs=1)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    words = [
+        "-m",
+        "rgbtdog_lib",
+        "train",
+        tmp_path / "set",
+        "--out",
+        tmp_path / "out",
+        "--network",
+        "hourglass",
+        "--steps",
+        "3",
+    ]
+    subprocess.run(
+        [*launch, *words],
+        check=True,
+        timeout=180,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+    )
+    assert set(files_in(tmp_path / "out")) == {"job.json", "network.npz", "curves.png"}
+    assert load_network(tmp_path / "out/network.npz").notes["steps"] == 3
+
+
+def test_your_own_coco_keypoints_are_a_training_set(tmp_path):
+    write_synth(tmp_path, Plan(2, size=64, layout="ap10k"), jobs=1)
+    ours = StoredSet(tmp_path)[0]
+    (tmp_path / "job.json").unlink()
+    theirs = StoredSet(tmp_path)[0]
+    assert 0 < theirs.weights.sum() <= 17 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
+    np.testing.assert_allclose(theirs.keypoints[theirs.weights > 0], ours.keypoints[theirs.weights > 0], atol=0.02)
+
+
+def test_the_small_shipped_network_finds_rendered_dogs(dogs, stand_ins):
+    network = load_network("hourglass")
+    found = [predict([network], read_photo(stand_ins.photos / dog.file_name), dog.extent) for dog in dogs]
+    assert mean([iou(f.parts > 0, dog.mask) for f, dog in zip(found, dogs)]) > 0.7
+    assert mean([mean(landmark_hits(f.keypoints[43:], dog)) for f, dog in zip(found, dogs)]) > 0.3
+
+
+@pytest.mark.models
+def test_a_photo_becomes_a_3d_dog_at_any_size_and_an_empty_one_says_so(data, tmp_path, caplog):
+    photos = Collection(data / "photos")
+    dog = next(dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "train")
+    (folder := tmp_path / "in").mkdir()
+    image = Image.open(photos.photos / dog.file_name)
+    image.save(folder / "a.png")
+    image.resize((6 * image.width, 6 * image.height)).save(folder / "b.jpg")
+    Image.open(photos.backgrounds()[0]).save(folder / "c.png")
+    (folder / "d.jpg").write_text("damaged")
+    predict_all(folder, tmp_path / "out", layout="stanford-extra", fit=True)
+    small, large = read_coco(tmp_path / "out")["annotations"]
+    assert "c.png: no dog found" in caplog.text and "d.jpg" in caplog.text
+    assert small["accepted"] and iou(decode_mask(small["segmentation"]), dog.mask) > 0.8
+    assert mean(landmark_hits(np.array(large["source_keypoints"]) / 6, dog)) > 0.8
+    cli("export", "--fit", tmp_path / "out", "--id", small["id"], "--out", tmp_path / "dog.glb")
+    assert (tmp_path / "dog.glb").read_bytes()[:4] == b"glTF"
+    assert len(find_dogs(np.hstack([np.array(image)] * 2))) == 2
+    assert iou(predict_cropped([load_network()], np.array(image)).parts > 0, dog.mask) > 0.8
+
+
+def test_a_missing_model_is_named_before_anything_is_written(dogs, stand_ins, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    words = ("predict", stand_ins.photos / dogs[0].file_name, "--out", tmp_path / "out")
+    assert "dinov2" in cli(*words, ok=False, env=offline) and not (tmp_path / "out").exists()
+    assert "Dogs found: 1" in cli(*words, "--weights", "hourglass", "--cropped", env=offline)
