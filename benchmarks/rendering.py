@@ -1,6 +1,7 @@
-"""Milliseconds from posed vertices to a lit, textured picture with parts and depth in memory. Ours and PyTorch3D
-use one core; Mesa llvmpipe, through moderngl with the UV atlas, may use both."""
+"""Milliseconds from posed vertices to a lit, textured picture with parts and depth in memory. Each renderer has
+one thread, as it would in a worker. Mesa llvmpipe runs through moderngl, with the UV atlas."""
 
+import os
 import sys
 
 import moderngl
@@ -11,8 +12,8 @@ from timing import record, seconds
 from rgbtdog_lib import Camera, Dog, authored_coat, framed, view
 from rgbtdog_lib.coat.pca import authored_atlas
 from rgbtdog_lib.render import p3d
-from rgbtdog_lib.render.raster import shade, vertex_normals
-from rgbtdog_lib.render.renderer import Light, fragments_of
+from rgbtdog_lib.render.raster import vertex_normals
+from rgbtdog_lib.render.renderer import Light, painted
 
 VERTEX = """#version 330
 in vec3 position, light, uv_part; uniform float zoom; out vec3 lit; out vec2 uv; out float z; flat out float part;
@@ -28,6 +29,7 @@ void main() { colour = vec4(texture(coat, uv).rgb * lit, part / 255); depth = z;
 if not p3d.AVAILABLE:
     sys.exit(f"This benchmark needs {p3d.HOW_TO_GET}")
 torch.set_num_threads(1)
+os.environ["LP_NUM_THREADS"] = "0"
 dog, coat, gl = (
     Dog.of_breed("labrador"),
     authored_coat("tricolour"),
@@ -51,8 +53,7 @@ def compare(size: int) -> dict[str, float]:
     target = gl.framebuffer(layers, gl.depth_renderbuffer((size, size)))
 
     def ours() -> tuple:
-        face, bary, depth = fragments_of(points, body, camera)
-        return *shade(coat, Light().on(vertex_normals(points, body.faces)), body.faces, body.parts, face, bary), depth
+        return painted(points, body, camera, coat, Light())
 
     def mesa() -> tuple:
         moving.write(np.hstack([points, Light().on(vertex_normals(points, body.faces))])[ids].astype("f4").tobytes())

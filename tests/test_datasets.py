@@ -178,4 +178,4 @@ def test_a_lifted_coat_has_the_dogs_colours_on_both_sides(dogs, body):
     fit, coat = fit_dog(dogs[0]), authored_coat("tricolour")
     photo = render(fit.dog, fit.camera, coat, Light(diffuse=(0, 0, 0), ambient=(1, 1, 1))).image
     errors = abs(lift_coat(Fit(fit.labels.but(segmentation=None), fit.camera, fit.steps), photo) - coat).reshape(2, -1)
-    assert np.median(errors, 1).max() < 0.06
+    assert np.median(errors, 1).max() < 0.5 * np.median(abs(coat - coat.mean((0, 1, 2, 3))))

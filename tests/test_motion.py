@@ -32,7 +32,7 @@ def bvh_text(clip, order="ZXY", unit=1000, axes=(1, 2, 0), prefix="", extra=Fals
             lines.append("CHANNELS 6 Xposition Yposition Zposition " + " ".join(f"{a}rotation" for a in order))
         for child in np.flatnonzero(j == PARENTS):
             node(child)
-        lines.extend(["End Site", "{", "OFFSET 0 0 0", "}"] * (extra and j == 0) + ["}"])
+        lines.extend(["End Site", "{", "OFFSET 0 0 0", "}"] * int(extra and j == 0) + ["}"])
 
     node(0)
     vectors = np.vstack([0 * clip.vectors[:1], clip.vectors])[int(extra) :]

@@ -16,7 +16,7 @@ from remesh import remesh
 from surface import EYE, close_jaw, half_surface, read_skin
 
 from rgbtdog_lib.body.breeds import BREEDS, CONTROLS
-from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, MIRROR_PARTS
+from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, MIRROR_PARTS, J
 from rgbtdog_lib.body.template import Body, shape_pca
 from rgbtdog_lib.store.files import ASSETS
 
@@ -33,6 +33,8 @@ def sizing(points: np.ndarray) -> np.ndarray:
 
 def assemble(half: np.ndarray, half_faces: np.ndarray) -> Body:
     """Rig the left half, mirror it, and build the shape space."""
+    ear = (rig.owners(half) == J["LeftEar"])[:, None]  # its thin edge comes out of the volume ragged
+    half = np.where(ear, rig.diffuse(half, half_faces, half, np.full(len(half), 0.0035)), half)
     weights = rig.skin_weights(half, half_faces)
     parts, uv = rig.face_parts(half, half_faces, weights), rig.uv_charts(half, half_faces, weights)
     off_rim = half[:, 1] != 0

@@ -86,7 +86,7 @@ def skin_weights(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     owner = owners(vertices)
     reach = np.full(43, 0.028)
     reach[[0, 1, 2]], reach[5:8], reach[26:29], reach[TAIL] = 0.035, 0.011, 0.013, 0.012
-    reach[25] = 0.02
+    reach[25] = 0.026
     reach[15:19], reach[J["Head"]], reach[J["LeftEar"]] = 0.02, 0.016, 0.004
     near_ear = np.linalg.norm(vertices - EAR_BASE, axis=1) < 0.05
     weights = diffuse(vertices, faces, np.eye(43)[owner], np.where(near_ear, 0.004, reach[owner]))
@@ -100,7 +100,8 @@ def face_parts(vertices: np.ndarray, faces: np.ndarray, weights: np.ndarray) -> 
     names = [BONES.get(name, (0, 0, ""))[2] for name in JOINTS]
     votes = weights[faces].mean(1) @ np.equal.outer(names, PARTS)
     parts, centres = votes.argmax(1), vertices[faces].mean(1)
-    parts[centres[:, 0] - 0.35 * (centres[:, 2] - 0.7) > 0.385] = PARTS.index("muzzle")
+    snout = centres[:, 0] - 0.35 * (centres[:, 2] - 0.7) > 0.385
+    parts[snout & (parts == PARTS.index("head"))] = PARTS.index("muzzle")
     parts[np.linalg.norm(centres - EYE, axis=1) < 0.0145] = PARTS.index("left_eye")
     return parts.astype(np.uint8)
 

@@ -17,7 +17,7 @@ from rgbtdog_lib.body.skeleton import PARENTS
 from rgbtdog_lib.body.template import N_VERTICES, Body
 
 TRANSLATION, ROTATIONS, SHAPE = slice(0, 3), slice(3, 132), slice(132, None)
-compiled = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, nogil=True)
+compiled = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, nogil=True, error_model="numpy")
 
 
 @compiled

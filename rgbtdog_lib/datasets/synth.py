@@ -30,7 +30,7 @@ def film_frame(sources: Sources, clip: Clip, frame: int, seed: int, size: int, u
     """One frame of a clip: the same dog, coat, light and place throughout, from a camera that follows."""
     random = np.random.default_rng([seed, 0, 1])
     like = draw_dog(sources.poses, use, random).but(pose=varied(np.zeros((1, 43, 3)), random)[0])
-    turn, camera = view(random.uniform(0, 2 * np.pi), random.uniform(0.1, 0.35)), Camera.centred(size)
+    turn, camera = view(random.choice([-1, 1]) * random.uniform(0.6, 1.8), 0.2), Camera.centred(size)
     dog = clip.dog(frame, like)
     middle = dog.points().mean(0) * [1, 1, 0] + [0, 0, dog.scale * 0.4]
     dog = dog.moved(turn, turn.apply(-middle) + np.array([0, 0, 3.0 * dog.scale]))

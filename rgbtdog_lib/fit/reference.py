@@ -95,7 +95,7 @@ class Objective:
     def dog(self, x: dict[str, Tensor]) -> Dog:
         body, theta = self.model.body, self.theta(x).detach().numpy()
         shape = np.zeros(len(body.directions))
-        shape[: len(x["beta"])] = x["beta"].detach()
+        shape[: len(x["beta"])] = x["beta"].detach().numpy()
         return Dog(shape, theta, theta[0], x["t"].detach().numpy(), body=body)
 
     def minimise(self, x: dict[str, Tensor], stage: int) -> float:

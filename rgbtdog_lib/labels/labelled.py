@@ -89,9 +89,11 @@ class LabelledDog:
             raise ValueError(f"{file_name} has {len(rows)} keypoints, not {len(layout.keypoints)}")
         visible = (rows[:, 2] > 0) & np.isfinite(rows).all(1) & layout.used
         box = rest.pop("box", None)
-        box = checked(f"{file_name}: box", box, 4) if box is not None and len(box) and min(box[2:]) > 0 else None
+        box = checked(f"{file_name}: box", box, 4) if box is not None and len(box) else np.zeros(4)
         xy = np.where(visible[:, None], rows[:, :2], 0)
-        return LabelledDog(file_name.replace("\\", "/"), layout, xy, visible, box=box, **rest)
+        return LabelledDog(
+            file_name.replace("\\", "/"), layout, xy, visible, box=box if min(box[2:]) > 0 else None, **rest
+        )
 
     def but(self, **changes: Any) -> LabelledDog:
         return replace(self, **changes)

@@ -148,7 +148,8 @@ def find_layout(path: Path, titles: Sequence[str] | int, given: str | None = Non
             if all(_plain(title) in ours for title in titles):
                 return Layout(known.name, tuple(ours[_plain(title)] for title in titles), tuple(titles))
         if not given:
-            raise InputError(f"{path}: unknown keypoint names ({', '.join(titles[:4])}, ...); give --layout")
+            odd = [title for title in titles if _plain(title) not in ours]
+            raise InputError(f"{path}: unknown keypoint names, such as {odd[0]!r}; give --layout")
         layout = layout_named(given)
     if len(layout.keypoints) != count:
         raise InputError(f"{path}: has {count} keypoints a dog, but layout {given} has {len(layout.keypoints)}")

@@ -49,7 +49,7 @@ def _coco(path: Path, content: dict[str, Any], layout: str | None, species: str)
     else:
         photos = {str(image["id"]): image for image in content["images"]}
     every = [category for category in content["categories"] if category.get("keypoints")] or content["categories"]
-    wanted = {c["id"]: c for c in every if species in (c["name"].lower(), "all") or len(every) == 1}
+    wanted = {c["id"]: c for c in every if species in (str(c.get("name")).lower(), "all") or len(every) == 1}
     layouts: dict[Any, Any] = {}
     for entry in content["annotations"]:
         key = entry["category_id"]
@@ -107,6 +107,8 @@ def _yolo(path: Path, name: str, images: Path, layout: str | None) -> Dogs:
 def _deeplabcut(path: Path, images: Path, layout: str | None) -> Dogs:
     """A CollectedData table: header rows, then one photo a row, whose path may span three columns."""
     text = read_text(path)
+    if "bodyparts" not in text.lower() or "coords" not in text.lower():
+        raise ValueError("a DeepLabCut table has header rows that start with bodyparts and coords")
     start = text.lower().index("bodyparts") + len("bodyparts")
     reader = csv.reader(io.StringIO(text), delimiter=text[start:].lstrip('" ')[0])
     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if any(map(str.strip, row))]
@@ -115,6 +117,8 @@ def _deeplabcut(path: Path, images: Path, layout: str | None) -> Dogs:
     coords = [cell.lower() for cell in header["coords"]]
     if "likelihood" in coords:
         raise ValueError("it holds a network's predictions for a video; give the CollectedData table")
+    if "".join(coords[coords.index("x") :]) != "xy" * coords.count("x"):
+        raise ValueError("each body part needs an x column and then a y column")
     columns: dict[str, list[int]] = {}
     for column in (i for i, coord in enumerate(coords) if coord == "x"):
         columns.setdefault(header["individuals"][column] if "individuals" in header else "", []).append(column)
@@ -132,7 +136,9 @@ def _deeplabcut(path: Path, images: Path, layout: str | None) -> Dogs:
 
 
 def _folder(folder: Path, images: Path, layout: str | None, species: str) -> Dogs:
+    # Where two files share a stem, as a photo and its mask may, the one under `images` or the JPEG is the photo.
     names = [photo.relative_to(images) for photo in photos_in(images)]
+    names.sort(key=lambda name: ("images" in name.parts, name.suffix.lower() != ".png"))
     photos = {key: name.as_posix() for name in names for key in (name.stem, name.name)}
     photos |= {name.with_suffix("").as_posix(): name.as_posix() for name in names}
     for path in sorted(folder.rglob("[!.]*")):
@@ -141,7 +147,8 @@ def _folder(folder: Path, images: Path, layout: str | None, species: str) -> Dog
                 yield from _animal_pose_xml(path, photos, species)
             elif path.suffix.lower() == ".txt" and path.name != "classes.txt":
                 key = path.relative_to(folder).with_suffix("").as_posix()
-                yield from _yolo(path, photos.get(key) or photos.get(path.stem, f"{key}.jpg"), images, layout)
+                name = photos.get(key) or photos.get(f"images/{key}") or photos.get(path.stem, f"{key}.jpg")
+                yield from _yolo(path, name, images, layout)
             elif path.suffix.lower() == ".json":
                 yield from read_labels(path, images, layout, species=species)
 

@@ -104,9 +104,11 @@ def predict_all(
                 log.warning("skipped %s", error)
         if not any(chunk.exists() for chunk in chunks):
             raise InputError(f"{source}: none of its photos can be read")
-        info: Record = {"description": "Model-labelled: a network's predictions", "images": str(folder), "network": trained}
+        info: Record = {
+            "description": "Model-labelled: a network's predictions",
+            "images": str(folder),
+            "network": trained,
+        }
         if fit:
-                {} if height else {"height_m": ASSUMED_HEIGHT}
-            )
             info |= {"prior": Settings().prior.hash, "assumed": assumptions(Settings(), height)}
         write_coco(claim.folder, (read_json(chunk) for chunk in chunks if chunk.exists()), JOINT_LAYOUT, **info)

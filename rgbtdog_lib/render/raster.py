@@ -18,37 +18,89 @@ class Fragments(NamedTuple):
 
 
 @compiled
-def _rasterise(points: np.ndarray, faces: np.ndarray, height: int, width: int, cull: bool) -> tuple:
-    face = np.full((height, width), -1, np.int32)
-    bary, depth = np.zeros((height, width, 3), np.float32), np.zeros((height, width), np.float32)
+def _trilinear(cubes: np.ndarray, d: int, f: int, a: float, b: float, c: float) -> tuple[float, float, float]:
+    top, one = np.float32(d - 1.001), np.float32(1)
+    a, b, c = abs(a) * top, abs(b) * top, abs(c) * top
+    i, j, k = np.int32(a), np.int32(b), np.int32(c)
+    a, b, c, first = a - np.float32(i), b - np.float32(j), c - np.float32(k), ((f * d + i) * d + j) * d + k
+    red = green = blue = np.float32(0)
+    for step in range(4):
+        weight = (a if step & 2 else one - a) * (b if step & 1 else one - b)
+        at, near, far = np.uint64(3 * (first + (step >> 1) * d * d + (step & 1) * d)), weight * (one - c), weight * c
+        red += near * cubes[at] + far * cubes[at + np.uint64(3)]
+        green += near * cubes[at + np.uint64(1)] + far * cubes[at + np.uint64(4)]
+        blue += near * cubes[at + np.uint64(2)] + far * cubes[at + np.uint64(5)]
+    return red, green, blue
+
+
+@compiled
+def _draw(
+    points: np.ndarray, faces: np.ndarray, cull: bool, ids: np.ndarray, labels: np.ndarray, depth: np.ndarray,
+    values: np.ndarray, cubes: np.ndarray | None, d: int, light: np.ndarray,
+) -> None:  # fmt: skip
+    """Give each pixel the id, depth and value of its nearest face: lit colour if there are `cubes`, else the
+    barycentric coordinates. Each row of a triangle is one span, between its long edge and one of the short ones."""
+    height, width = depth.shape
+    labels, depth, values, single = labels.reshape(-1), depth.reshape(-1), values.reshape(-1), np.float32
     for f in range(len(faces)):
         i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
         x0, x1, x2 = points[i, 0] - 0.5, points[j, 0] - 0.5, points[k, 0] - 0.5
         y0, y1, y2 = points[i, 1] - 0.5, points[j, 1] - 0.5, points[k, 1] - 0.5
         area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
-        if area == 0 or (cull and area > 0) or min(points[i, 2], points[j, 2], points[k, 2]) <= NEAR:
+        if abs(area) < 1e-9 or (cull and area > 0) or min(points[i, 2], points[j, 2], points[k, 2]) <= NEAR:
             continue
-        left, right = max(0, int(np.ceil(min(x0, x1, x2)))), min(width - 1, int(np.floor(max(x0, x1, x2))))
-        top, bottom = max(0, int(np.ceil(min(y0, y1, y2)))), min(height - 1, int(np.floor(max(y0, y1, y2))))
-        w0, w1, w2, inverse = 1 / points[i, 2], 1 / points[j, 2], 1 / points[k, 2], 1 / area
-        for y in range(top, bottom + 1):
-            for x in range(left, right + 1):
-                a = ((x1 - x) * (y2 - y) - (x2 - x) * (y1 - y)) * inverse
-                b = ((x2 - x) * (y0 - y) - (x0 - x) * (y2 - y)) * inverse
-                c = 1 - a - b
-                if min(a, b, c) >= -1e-9:
-                    z = 1 / (a * w0 + b * w1 + c * w2)
-                    if face[y, x] < 0 or z < depth[y, x]:
-                        face[y, x], depth[y, x] = f, z
-                        bary[y, x, 0], bary[y, x, 1], bary[y, x, 2] = a * w0 * z, b * w1 * z, c * w2 * z
-    return face, bary, depth
+        w0, w1, w2 = 1 / (area * points[i, 2]), 1 / (area * points[j, 2]), 1 / (area * points[k, 2])
+        da, db, dc = single((y1 - y2) * w0), single((y2 - y0) * w1), single((y0 - y1) * w2)
+        top, middle, bottom = (y0, x0), (y1, x1), (y2, x2)
+        top, middle = (top, middle) if top[0] <= middle[0] else (middle, top)
+        middle, bottom = (middle, bottom) if middle[0] <= bottom[0] else (bottom, middle)
+        top, middle = (top, middle) if top[0] <= middle[0] else (middle, top)
+        for y in range(max(0, int(np.ceil(top[0]))), min(height, int(np.ceil(bottom[0])))):
+            start, end = (top, middle) if y < middle[0] else (middle, bottom)
+            short = start[1] + (y - start[0]) * (end[1] - start[1]) / (end[0] - start[0])
+            long = top[1] + (y - top[0]) * (bottom[1] - top[1]) / (bottom[0] - top[0])
+            x, stop = max(0, int(np.ceil(min(short, long)))), min(width, int(np.ceil(max(short, long))))
+            # Barycentric coordinates over depth are linear on the screen.
+            a = single(((x1 - x) * (y2 - y) - (x2 - x) * (y1 - y)) * w0)
+            b = single(((x2 - x) * (y0 - y) - (x0 - x) * (y2 - y)) * w1)
+            c = single(((x0 - x) * (y1 - y) - (x1 - x) * (y0 - y)) * w2)
+            for pixel in range(y * width + x, y * width + stop):
+                z, at = single(1) / (a + b + c), np.uint64(pixel)
+                if depth[at] == 0 or z < depth[at]:
+                    depth[at], labels[at], value = z, ids[f], (a * z, b * z, c * z)
+                    if cubes is not None:
+                        red, green, blue = _trilinear(cubes, d, f, value[0], value[1], value[2])
+                        u, v, w = np.uint64(i), np.uint64(j), np.uint64(k)
+                        red *= z * (a * light[u, 0] + b * light[v, 0] + c * light[w, 0])
+                        green *= z * (a * light[u, 1] + b * light[v, 1] + c * light[w, 1])
+                        blue *= z * (a * light[u, 2] + b * light[v, 2] + c * light[w, 2])
+                        value = (min(red, single(255)), min(green, single(255)), min(blue, single(255)))
+                    at *= np.uint64(3)
+                    values[at], values[at + np.uint64(1)], values[at + np.uint64(2)] = value
+                a, b, c = a + da, b + db, c + dc
 
 
 def rasterise(
     points: Float[np.ndarray, "vertex 3"], faces: np.ndarray, height: int, width: int, cull: bool = True
 ) -> Fragments:
     """Draw triangles whose corners are (pixel x, pixel y, depth). `cull` skips those facing away."""
-    return Fragments(*_rasterise(points, faces, height, width, cull))
+    face, depth = np.full((height, width), -1, np.int32), np.zeros((height, width), np.float32)
+    bary, unlit = np.zeros((height, width, 3), np.float32), np.zeros((1, 3), np.float32)
+    _draw(points, faces, cull, np.arange(len(faces)), face, depth, bary, None, 0, unlit)
+    return Fragments(face, bary, depth)
+
+
+def paint(
+    points: Float[np.ndarray, "vertex 3"], faces: np.ndarray, height: int, width: int,
+    parts: np.ndarray, texture: np.ndarray, light: Float[np.ndarray, "vertex 3"],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    """The same in one pass to an 8-bit picture, the texture times each vertex's RGB `light`; parts; and depth."""
+    image, labels = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), np.uint8)
+    depth, cubes = np.zeros((height, width), np.float32), np.ascontiguousarray(texture, np.float32).reshape(-1)
+    _draw(
+        points, faces, True, parts, labels, depth, image, cubes, texture.shape[1], (255.99 * light).astype(np.float32)
+    )
+    return image, labels, depth
 
 
 @compiled
@@ -71,20 +123,6 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> Float[np.ndarray,
 
 
 @compiled
-def _trilinear(cubes: np.ndarray, d: int, f: int, a: float, b: float, c: float) -> tuple[float, float, float]:
-    a, b, c = a * (d - 1), b * (d - 1), c * (d - 1)
-    i, j, k = min(int(a), d - 2), min(int(b), d - 2), min(int(c), d - 2)
-    a, b, c, first = a - i, b - j, c - k, ((f * d + i) * d + j) * d + k
-    red = green = blue = 0.0
-    for step, weight in ((0, (1 - a) * (1 - b)), (d, (1 - a) * b), (d * d, a * (1 - b)), (d * d + d, a * b)):
-        at, near, far = np.uint64(3 * (first + step)), weight * (1 - c), weight * c
-        red += near * cubes[at] + far * cubes[at + np.uint64(3)]
-        green += near * cubes[at + np.uint64(1)] + far * cubes[at + np.uint64(4)]
-        blue += near * cubes[at + np.uint64(2)] + far * cubes[at + np.uint64(5)]
-    return red, green, blue
-
-
-@compiled
 def read_cubes(texture: np.ndarray, face: np.ndarray, bary: np.ndarray) -> Float[np.ndarray, "height width 3"]:
     """A per-face texture's unlit colour at each fragment."""
     colour, cubes = np.zeros(bary.shape, np.float32), texture.reshape(-1)
@@ -92,23 +130,3 @@ def read_cubes(texture: np.ndarray, face: np.ndarray, bary: np.ndarray) -> Float
         if face[y, x] >= 0:
             colour[y, x] = _trilinear(cubes, texture.shape[1], face[y, x], bary[y, x, 0], bary[y, x, 1], bary[y, x, 2])
     return colour
-
-
-@compiled
-def shade(
-    texture: np.ndarray, light: np.ndarray, faces: np.ndarray, parts: np.ndarray, face: np.ndarray, bary: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """8-bit colours, the texture times each vertex's (r, g, b) `light`, and each pixel's part."""
-    image, labels = np.zeros(bary.shape, np.uint8), np.zeros(face.shape, np.uint8)
-    cubes, d = texture.reshape(-1), texture.shape[1]
-    for y in range(face.shape[0]):
-        for x in range(face.shape[1]):
-            f = face[y, x]
-            if f >= 0:
-                a, b, c = bary[y, x, 0], bary[y, x, 1], bary[y, x, 2]
-                colour, labels[y, x] = _trilinear(cubes, d, f, a, b, c), parts[f]
-                i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
-                for n in range(3):
-                    lit = colour[n] * (a * light[i, n] + b * light[j, n] + c * light[k, n])
-                    image[y, x, n] = min(255.0, 255 * lit + 0.5)
-    return image, labels

@@ -12,7 +12,7 @@ from PIL import Image
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
 from rgbtdog_lib.render.camera import Camera, framed, view
-from rgbtdog_lib.render.raster import Fragments, rasterise, shade, vertex_normals
+from rgbtdog_lib.render.raster import Fragments, paint, rasterise, vertex_normals
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.images import Picture
 
@@ -29,7 +29,7 @@ class Light:
 
     def on(self, normals: Float[np.ndarray, "vertex 3"]) -> Float[np.ndarray, "vertex 3"]:
         facing = np.maximum(normals @ (np.array(self.towards) / np.linalg.norm(self.towards)), 0)
-        return np.outer(facing, self.diffuse) + self.ambient
+        return (np.outer(self.diffuse, facing) + np.array(self.ambient)[:, None]).T.copy()
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,17 @@ class Rendering:
         return self.parts > 0
 
 
+def _on_screen(points: Points, body: Body, camera: Camera) -> tuple[np.ndarray, np.ndarray, int, int]:
+    return np.stack([*camera.xy(points), points[:, 2]], 1), body.faces, camera.height, camera.width
+
+
 def fragments_of(points: Points, body: Body, camera: Camera) -> Fragments:
-    return rasterise(np.stack([*camera.xy(points), points[:, 2]], 1), body.faces, camera.height, camera.width)
+    return rasterise(*_on_screen(points, body, camera))
+
+
+def painted(points: Points, body: Body, camera: Camera, texture: np.ndarray, light: Light) -> tuple[np.ndarray, ...]:
+    """The picture, parts and depth of posed points."""
+    return paint(*_on_screen(points, body, camera), body.parts, texture, light.on(vertex_normals(points, body.faces)))
 
 
 @cache
@@ -77,13 +86,10 @@ def render(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, light: Light | 
     if d < 2 or texture.shape != (len(dog.body.faces), d, d, d, 3):
         raise InputError(f"texture: expected shape (4848, d, d, d, 3), got {texture.shape}")
     points, body = dog.points(), dog.body
-    fragments = fragments_of(points, body, camera)
-    lit = (light or Light()).on(vertex_normals(points, body.faces))
-    cubes = np.ascontiguousarray(texture, np.float32)
-    image, parts = shade(cubes, lit, body.faces, body.parts, fragments.face, fragments.bary)
+    image, parts, depth = painted(points, body, camera, texture, light or Light())
     joints = points[N_VERTICES:]
-    visible = in_view(joints, dog.scale * see_through(body)[N_VERTICES:], fragments.depth, camera)
-    return Rendering(image, camera.project(joints), joints, visible, parts, fragments.depth)
+    visible = in_view(joints, dog.scale * see_through(body)[N_VERTICES:], depth, camera)
+    return Rendering(image, camera.project(joints), joints, visible, parts, depth)
 
 
 def smooth(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, samples: int = 2) -> Picture:

@@ -40,12 +40,17 @@ def mixed_network(run: Run) -> tuple[list[Network], str]:
 
 
 def showing(clips: list[Clip], motion: str, count: int) -> tuple[Clip, np.ndarray]:
-    """The clip with most of a motion, and evenly spaced frames from its longest stretch of it."""
-    wanted = MOTIONS.index(motion)
-    clip = max(clips, key=lambda clip: np.count_nonzero(clip.motions == wanted))
-    starts, ends = np.flatnonzero(np.diff(clip.motions == wanted, prepend=False, append=False)).reshape(-1, 2).T
-    start, end = starts[(ends - starts).argmax()], ends[(ends - starts).argmax()]
-    before, span = {"sit": (1.2, 2.4), "lie": (1.2, 2.4), "jump": (0.2, 0.9), "walk": (0, 0.7)}.get(motion, (0, 0.38))
+    """Evenly spaced frames of the longest stretch of a motion: one stride, or the way into a jump or a rest."""
+    before, span = {"sit": (1.0, 1.8), "lie": (1.0, 1.8), "jump": (0.3, 1.0), "walk": (0, 0.7)}.get(motion, (0, 0.36))
+    stretches = [
+        (start >= before * clip.fps, (end - start) / clip.fps, start, end, index)
+        for index, clip in enumerate(clips)
+        for start, end in np.flatnonzero(np.diff(clip.motions == MOTIONS.index(motion), prepend=0, append=0)).reshape(
+            -1, 2
+        )
+    ]
+    *_, start, end, index = max(stretches)
+    clip = clips[index]
     first = max(start - before * clip.fps, 0) if before else (start + end - span * clip.fps) / 2
     return clip, np.linspace(first, first + span * clip.fps, count).clip(0, len(clip) - 1).astype(int)
 
@@ -96,10 +101,17 @@ def _large(dogs: list[LabelledDog]) -> list[LabelledDog]:
 
 def _data_sets(run: Run, view: Run) -> Panels:
     synth, pgt = StoredSet(stages.synth(view)), StoredSet(stages.pgt(view))
-    examples = [data[i % len(data)].cropped(288) for data in (synth, pgt) for i in range(3)]
+    examples = []
+    for data in (synth, pgt):
+        first = [data[i % len(data)].cropped(288) for i in range(12)]
+        examples += sorted(first, key=lambda example: abs(example.keypoints - 144).max() > 144)[:3]
     pictures = [with_keypoints(e.image, e.keypoints[:43]) for e in examples] + [PALETTE[e.parts] for e in examples]
     layout = {"titles": ["Synth"] * 3 + ["PGT"] * 3, "columns": 6, "legend": True}
-    return (pictures, "The first samples of Synth and PGT: the 43 joints above, parts below. White is unknown.", layout)
+    return (
+        pictures,
+        "The first whole dogs of Synth and PGT: the 43 joints above, parts below. White is unknown.",
+        layout,
+    )
 
 
 def _keypoints(run: Run, view: Run) -> Panels:

@@ -15,8 +15,8 @@ from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.labelled import square_around
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, Layout
-from rgbtdog_lib.render.camera import Camera, framed
-from rgbtdog_lib.render.renderer import CLAY, Rendering, portrait, render, smooth
+from rgbtdog_lib.render.camera import Camera, framed, view
+from rgbtdog_lib.render.renderer import CLAY, Rendering, render, smooth
 from rgbtdog_lib.store.images import Picture, crop
 
 # Okabe and Ito's colours, which stay apart under colour blindness. A limb lightens towards its paw.
@@ -56,7 +56,7 @@ def with_keypoints(picture: Picture, xy: np.ndarray, shown: Any = True, layout: 
     height, width, _ = picture.shape
     times = 2 if max(height, width) <= 1000 else 1  # drawn large and shrunk, for smooth edges
     image, shown = (Image.fromarray(picture).resize((times * width, times * height)), np.broadcast_to(shown, len(xy)))
-    pen, radius, xy = ImageDraw.Draw(image), times * max(height, width) / 85, times * xy.clip(-1e4, 1e5)
+    pen, radius, xy = ImageDraw.Draw(image), times * max(height, width) / 68, times * xy.clip(-1e4, 1e5)
     for joint in np.flatnonzero(shown) if layout == JOINT_LAYOUT else ():
         if joint and shown[PARENTS[joint]]:
             pen.line([*xy[joint], *xy[PARENTS[joint]]], keypoint_colour(layout.keypoints[joint]), int(0.7 * radius) + 1)
@@ -112,9 +112,14 @@ def fit_panels(fit: Fit, photo: Picture, size: int = 288, step: int = -1) -> lis
 
 
 def film_strip(dogs: Sequence[Dog], texture: np.ndarray, size: int = 200) -> list[Picture]:
-    """Dogs in the world's frame, each seen from its own left."""
-    lefts = [Rotation.from_rotvec(dog.rotation).apply([0, 1, 0]) for dog in dogs]
-    return [portrait(dog, texture, np.arctan2(y, x) - 0.3, 0.1, size) for dog, (x, y, _) in zip(dogs, lefts)]
+    """Dogs in the world's frame, each seen from its own left, and all from one distance."""
+    camera, lefts = (
+        Camera.centred(size, size * 4 // 5),
+        [Rotation.from_rotvec(d.rotation).apply([0, 1, 0]) for d in dogs],
+    )
+    placed = [framed(dog, camera, view(np.arctan2(y, x) - 0.3, 0.1), 0.95) for dog, (x, y, _) in zip(dogs, lefts)]
+    far = max(dog.translation[2] for dog in placed)
+    return [smooth(dog.but(translation=np.append(dog.translation[:2], far)), camera, texture) for dog in placed]
 
 
 def tiled(pictures: Sequence[Picture], columns: int | None = None) -> Picture:

@@ -27,7 +27,7 @@ from rgbtdog_lib.motion.evidence import evaluate
 from rgbtdog_lib.motion.variety import PoseBank, held_out
 from rgbtdog_lib.report import paper
 from rgbtdog_lib.report.plots import Table
-from rgbtdog_lib.store.files import write_text
+from rgbtdog_lib.store.files import fingerprint, write_text
 from rgbtdog_lib.store.runs import Run
 
 Made = tuple[pd.DataFrame, str, int]  # the numbers, what they are, and how many samples made them
@@ -265,6 +265,12 @@ TABLES: dict[str, tuple[str, Callable[[Run], Made]]] = {
 }
 
 
+def _weights(run: Run) -> dict[str, str]:
+    """The hashes of what this run trained, under the names that they would ship as."""
+    made = {f"network_{kind}.npz": fingerprint(*stages.network_files(run, kind, "Mixed")) for kind in stages.kinds(run)}
+    return made | {"prior_captured.npz": stages.trained_prior(run)[0].hash}
+
+
 def save_table(run: Run, name: str, notebook: str, made: Made) -> Table:
     frame, text, samples = made
     title = f"Table {name}. " if name.isdigit() else ""
@@ -277,7 +283,7 @@ def save_table(run: Run, name: str, notebook: str, made: Made) -> Table:
     rows = table.rounded.assign(run=["the paper" if str(row).startswith("paper") else made_by for row in frame.index])
     for suffix, content in ((".csv", rows.to_csv(lineterminator="\n")), (".md", table._repr_markdown_())):
         write_text(path := run.figures / f"table_{name}{suffix}", content)
-        run.record(path, notebook, samples, run.source)
+        run.record(path, notebook, samples, run.source, **({"made": _weights(run)} if name == "4" else {}))
     return table
 
 

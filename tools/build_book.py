@@ -1,0 +1,69 @@
+"""Build the static site into build/book/html: python tools/build_book.py
+
+The notebooks in it are run with no data, so the book shows no third-party photo. Its results page is the laptop profile's.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+from sphinx.cmd.build import build_main
+
+from rgbtdog_lib import pipeline
+from rgbtdog_lib.store.files import ASSETS, read_text, write_text
+from rgbtdog_lib.store.runs import Run
+
+ROOT = Path(__file__).parents[1]
+BOOK = ROOT / "build/book"
+PAGES = ("install", "commands", "model", "data", "formats", "networks", "speed", "contributing")
+CONFIGURATION = """project = html_title = "RGBT-Dog"
+copyright = "The RGBT-Dog contributors"
+html_theme = "furo"
+extensions = ["myst_nb", "sphinx.ext.autodoc"]
+nb_execution_mode = "off"
+nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
+nb_render_markdown_format = "myst"
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 2
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_preserve_defaults = True
+html_static_path, html_css_files = ["static"], ["book.css"]
+"""
+STYLE = ".cell_output, .math-wrapper { overflow-x: auto } .sig { overflow-wrap: anywhere }"
+
+
+def contents(caption: str, pages: list[str]) -> str:
+    return f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n" + "\n".join(pages) + "\n```\n"
+
+
+if __name__ == "__main__":
+    os.environ.pop("RGBTDOG_DATA", None)
+    run, source = Run.start(out=ROOT), BOOK / "source"
+    pipeline.reproduce(run)
+    shutil.rmtree(BOOK, ignore_errors=True)
+    shutil.copytree(ROOT / "docs", source / "docs")
+    shutil.copytree(
+        ROOT / "figures/laptop", source / "figures/laptop", ignore=shutil.ignore_patterns("photos", "table_*")
+    )
+    shutil.copyfile(ROOT / "NOTICE", source / "NOTICE")
+    for path in pipeline.notebooks():
+        notebook = nbformat.read(run.folder / "notebooks" / path.name, 4)
+        notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", ())]
+        notebook.metadata.pop("widgets", None)  # each widget leaves a still
+        write_text(source / path.name, nbformat.writes(notebook))
+    modules = sorted(path.relative_to(ROOT).with_suffix("") for path in ASSETS.parent.rglob("[!_]*.py"))
+    entries = [
+        f"## {'.'.join(m.parts[1:])}\n\n```{{eval-rst}}\n.. automodule:: {'.'.join(m.parts)}\n```\n" for m in modules
+    ]
+    write_text(source / "api.md", "\n".join(["# API reference\n", *entries]))
+    index = read_text(ROOT / "README.md") + contents("The course", [path.stem for path in pipeline.notebooks()])
+    index += contents("The paper", ["docs/results", "docs/departures"]) + contents(
+        "Manual", [*(f"docs/{p}" for p in PAGES), "api"]
+    )
+    for name, text in {"index.md": index, "conf.py": CONFIGURATION, "static/book.css": STYLE}.items():
+        write_text(source / name, text)
+    sys.exit(build_main(["-q", str(source), str(BOOK / "html")]))

@@ -1,0 +1,33 @@
+"""Ship the laptop run's Mixed networks, and draw the docs' pictures: python tools/ship.py DATA"""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from pathlib import Path
+
+from rgbtdog_lib import Dog, authored_coat, portrait, stages
+from rgbtdog_lib.body.breeds import BREEDS
+from rgbtdog_lib.coat.pca import COATS
+from rgbtdog_lib.report.figures import showing
+from rgbtdog_lib.report.pictures import film_strip, tiled
+from rgbtdog_lib.store.files import ASSETS
+from rgbtdog_lib.store.images import write_image
+from rgbtdog_lib.store.runs import Run
+
+ROOT = Path(__file__).parents[1]
+
+if __name__ == "__main__":
+    run = Run.start("laptop", sys.argv[1], ROOT)
+    for kind in stages.kinds(run):
+        shutil.copyfile(stages.network_files(run, kind, "Mixed")[0], ASSETS / f"network_{kind}.npz")
+    breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]
+    coats = [portrait(Dog.of_breed("labrador"), authored_coat(name, 8), size=400) for name in COATS]
+    poses = []
+    for motion in ("walk", "run", "jump", "sit", "lie"):
+        clip, frames = showing(stages.clips(run), motion, 4)
+        for name in ("labrador", "greyhound", "corgi"):
+            dogs = [clip.dog(frame, Dog.of_breed(name)) for frame in frames]
+            poses += film_strip(dogs, authored_coat(BREEDS[name].coat), 200)
+    for name, picture in {"breeds": tiled(breeds, 4), "coats": tiled(coats, 4), "poses": tiled(poses, 12)}.items():
+        write_image(ROOT / "docs/images" / f"{name}.jpg", picture, 90)
