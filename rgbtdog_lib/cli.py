@@ -73,6 +73,8 @@ def fit(
     from rgbtdog_lib.motion.prior import PosePrior
     from rgbtdog_lib.report.page import write_fit_page
 
+    if colour and solver != "reference":
+        raise InputError("--colour needs --solver reference")
     settings = Settings(PosePrior.load(prior), solver=solver, off=(*(off or ()), *(() if colour else Settings.off)))
     fit_all(read_labels(labels, images, layout, masks), images, out, settings, height, jobs=jobs, scheduler=scheduler)
     records = write_fit_page(out)

@@ -1,6 +1,7 @@
 """Build the static site into build/book/html: python tools/build_book.py
 
-The notebooks in it are run with no data, so the book shows no third-party photo. Its results page is the laptop profile's.
+The notebooks in it are run with no data, so the book shows no third-party photo.
+Its results page is the laptop profile's.
 """
 
 from __future__ import annotations

@@ -34,7 +34,7 @@ def headline() -> str:
     ]
     frame = pd.DataFrame(rows, ["the paper", "its hourglass, small, here", "our head on DINOv2"]).T
     fitted, hidden, iou = (cell("fits", "with masks", column) for column in ("PCK, fitted", "PCK, hidden", "IoU"))
-    fits = f"Fits to the test dogs with masks reach PCK {fitted} on their keypoints, {hidden} on keypoints hidden from them,"
+    fits = f"Fits to the test dogs with masks reach PCK {fitted} on their keypoints, {hidden} on hidden ones,"
     return f"{frame.to_markdown(disable_numparse=True)}\n\n{fits} and IoU {iou}.\n"
 
 

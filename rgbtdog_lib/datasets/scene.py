@@ -38,9 +38,8 @@ def _invented_place(index: int) -> Image.Image:
     """A stand-in for a photo of a place: mottled ground, something on the horizon, and sky."""
     random = np.random.default_rng([index, 11])
     grounds = [(88, 120, 58), (118, 132, 70), (186, 166, 128), (128, 124, 120), (226, 228, 234), (132, 96, 66)]
-    coarse, middle, fine = (
-        np.roll(_noise(n), random.integers(768, size=2), (0, 1))[:384, :384, None] for n in (12, 70, 400)
-    )
+    top, left = random.integers(384, size=2)
+    coarse, middle, fine = (_noise(n)[top : top + 384, left : left + 384, None] for n in (12, 70, 400))
     down = np.linspace(0, 1, 384)[:, None, None] - random.uniform(0.3, 0.55)
     ground = np.add(grounds[index % 6], random.normal(0, 9, 3)) * (
         1 + 0.06 * coarse + 0.05 * middle + (0.03 + 0.14 * down) * fine

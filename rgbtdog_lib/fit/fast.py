@@ -66,5 +66,7 @@ def solve(labels: LabelledDog, camera: Camera, settings: Settings, body: Body, s
             costs[ears], _ = descend(problem, [problem.guess_ears(ears, best[-1])], 2)
         best.append(problem.guess_ears("pricked" if costs["pricked"] < costs["hanging"] - 1 else "hanging", best[-1]))
     _, best = descend(problem, best, 10)
-    problem.trust_labels(best[-1])
-    return [Dog.from_vector(problem.vector(y), body) for y in descend(problem, best, 12)[1]]
+    for _ in range(2):
+        problem.trust_labels(best[-1])
+        _, best = descend(problem, best, 8)
+    return [Dog.from_vector(problem.vector(y), body) for y in best]

@@ -104,7 +104,7 @@ class Problem:
         error = np.linalg.norm(
             self.camera.project(self.rig.pose(self.vector(y))[self.seen]) - self.labels.xy[self.seen], axis=1
         )
-        trusted = error <= max(0.35 * self.labels.scale, np.sort(error)[-3])
+        trusted = error <= max(0.45 * self.labels.scale, np.sort(error)[-3])
         self.knee[:] = np.where(trusted, 30, 1.0)
         self.spread = np.minimum(self.spread, self.spread * 0.08 * self.labels.scale / np.where(trusted, error, 1e-9))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -18,7 +18,8 @@ class Fragments(NamedTuple):
 
 
 @compiled
-def _trilinear(cubes: np.ndarray, d: int, f: int, a: float, b: float, c: float) -> tuple[float, float, float]:
+def _trilinear(cubes: np.ndarray, d: int, f: int, a: Any, b: Any, c: Any) -> tuple:
+    """Face f's colour at barycentric (a, b, c), in single precision throughout."""
     top, one = np.float32(d - 1.001), np.float32(1)
     a, b, c = abs(a) * top, abs(b) * top, abs(c) * top
     i, j, k = np.int32(a), np.int32(b), np.int32(c)
