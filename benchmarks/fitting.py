@@ -32,7 +32,7 @@ if __name__ == "__main__":
     dogs = [dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "test"][::4]
     for name, off in (("keypoints", ("silhouette",)), ("keypoints and silhouette", ())):
         for solver in ("fast", "reference"):
-            row = pd.DataFrame(mapped(measure, [(dog, solver, off) for dog in dogs], name)).mean().to_dict()
+            row = pd.DataFrame(mapped(measure, [(dog, solver, off) for dog in dogs], name, 3)).mean().to_dict()
             rows[f"{solver}, {name}"] = row
             row["times the fast one"] = row["CPU seconds"] / rows[f"fast, {name}"]["CPU seconds"]
     record("fitting", __doc__, rows)

@@ -9,6 +9,7 @@ from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.datasets.stand_ins import StandIns
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.variety import PoseBank
+from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.sources import data_folder
 
 REAL_DATA = data_folder()
@@ -49,6 +50,15 @@ def stand_ins(tmp_path_factory):
 @pytest.fixture(scope="session")
 def dogs(stand_ins):
     return [dog for dog in stand_ins.dogs() if dog.visible[:20].sum() >= 12][:6]
+
+
+@pytest.fixture(scope="session")
+def detectable(stand_ins):
+    """A stand-in that the detector takes for a dog."""
+    from rgbtdog_lib.learn.prediction import find_dogs
+
+    paths = (stand_ins.photos / dog.file_name for dog in stand_ins.dogs()[::-1])
+    return next(path for path in paths if find_dogs(read_photo(path), 0.9))
 
 
 def stanford_entries(dogs):

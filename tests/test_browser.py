@@ -136,7 +136,7 @@ def lab(tmp_path):
 
 
 @pytest.mark.models
-def test_every_widget_redraws_in_jupyterlab(page, lab, dogs, stand_ins):
+def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
     from playwright.sync_api import expect
 
     page.goto(lab)
@@ -169,9 +169,10 @@ def test_every_widget_redraws_in_jupyterlab(page, lab, dogs, stand_ins):
     assert changes(yours, lambda: yours.locator("canvas").last.click(position={"x": 250, "y": 120}, force=True))
     with page.expect_file_chooser() as chooser:
         yours.get_by_text("Your photo").first.click()
-    assert changes(yours, lambda: chooser.value.set_files(stand_ins.photos / dogs[1].file_name))
+    assert changes(yours, lambda: chooser.value.set_files(detectable))
     yours.get_by_text("Make the GLB").click()
     with page.expect_download() as download:
         yours.get_by_text("Download dog.glb").click()
     assert Path(download.value.path()).read_bytes()[:4] == b"glTF"
+    page.screenshot(path=tmp_path / "lab.png")
     assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0

@@ -51,12 +51,12 @@ def test_each_notebook_is_clean_and_has_its_exercises(path):
 
 @pytest.mark.models
 @pytest.mark.parametrize("pages", [["README.md"], ["docs/commands.md", "docs/model.md"]])
-def test_every_snippet_and_command_runs(pages, dogs, stand_ins, labels_file, tmp_path, monkeypatch):
+def test_every_snippet_and_command_runs(pages, dogs, stand_ins, detectable, labels_file, tmp_path, monkeypatch):
     """CI runs the make commands, and the ones in `text` blocks need a network or another machine."""
     for dog in dogs:
         (tmp_path / "photos" / dog.file_name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(stand_ins.photos / dog.file_name, tmp_path / "photos" / dog.file_name)
-    shutil.copy(stand_ins.photos / dogs[1].file_name, tmp_path / "photo.jpg")
+    shutil.copy(detectable, tmp_path / "photo.jpg")
     shutil.copy(labels_file, tmp_path / "labels.json")
     (tmp_path / "clip.bvh").write_text(bvh_text(authored_clip("trot")))
     monkeypatch.chdir(tmp_path)

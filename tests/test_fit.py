@@ -12,8 +12,9 @@ from rgbtdog_lib.body.lbs import pose_points
 from rgbtdog_lib.fit import batch, scores
 from rgbtdog_lib.fit.batch import fit_all
 from rgbtdog_lib.fit.contour import Contour
+from rgbtdog_lib.fit.fast import descend
 from rgbtdog_lib.fit.fitting import camera_for, fit_sequence
-from rgbtdog_lib.fit.residuals import Problem
+from rgbtdog_lib.fit.residuals import BUILD, Problem, shape_excess
 from rgbtdog_lib.fit.starts import starts
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.labelled import decode_mask, encode_mask
@@ -91,6 +92,14 @@ def test_one_wrong_label_is_outvoted_and_nonsense_is_rejected(dogs, random):
         hits.append(mean(landmark_hits(fit_dog(dog.but(xy=xy)).keypoints, dog)))
         rejected.append(fit_dog(dog.but(xy=random.permutation(dog.xy))).reason is not None)
     assert mean(hits) > 0.92 and mean(rejected) > 0.6
+
+
+def test_the_build_is_held_to_what_a_dog_can_be(problem, body):
+    problem, y = problem
+    inside_out = body.shape(girth=-7)
+    problem.centre[BUILD] = y[BUILD] = inside_out
+    assert abs(shape_excess(inside_out, body)).max() > 3
+    assert abs(shape_excess(descend(problem, [y], 10)[1][-1][BUILD], body)).max() < 0.5
 
 
 def test_a_sequence_shares_one_shape(stand_ins):

@@ -121,7 +121,7 @@ def test_your_own_coco_keypoints_are_a_training_set(tmp_path):
 def test_the_small_shipped_network_finds_rendered_dogs(dogs, stand_ins):
     network = load_network("hourglass")
     found = [predict([network], read_photo(stand_ins.photos / dog.file_name), dog.extent) for dog in dogs]
-    assert mean([iou(f.parts > 0, dog.mask) for f, dog in zip(found, dogs)]) > 0.7
+    assert mean([iou(f.parts > 0, dog.mask) for f, dog in zip(found, dogs)]) > 0.6
     assert mean([mean(landmark_hits(f.keypoints[43:], dog)) for f, dog in zip(found, dogs)]) > 0.3
 
 

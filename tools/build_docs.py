@@ -26,12 +26,11 @@ def headline() -> str:
         for table, row, measure in (("2", "Average", "PCK"), ("3", "Mean", "part IoU"))
         for name in ("Synth", "Mixed")
     }
-    networks = ("paper: hourglass, Mixed", "hourglass, Mixed", "our head, Mixed")
-    rows["Table 4 PCK@0.15 against people's keypoints"] = [cell("4", name, "Avg") for name in networks]
-    rows["silhouette IoU against people's masks"] = [
-        "",
-        *(cell("independent", "silhouette IoU, both", n) for n in networks[1:]),
-    ]
+    for name in ("Synth", "Mixed"):
+        for measure, row in (("PCK@0.15", "PCK@0.15, test dogs"), ("silhouette IoU", "silhouette IoU, both")):
+            theirs = cell("4", "paper: hourglass, Mixed", "Avg") if (name, measure) == ("Mixed", "PCK@0.15") else ""
+            ours = [cell("independent", row, column.format(name)) for column in columns[1:]]
+            rows[f"{measure} against people's labels, trained on {name}"] = [theirs, *ours]
     frame = pd.DataFrame(rows, ["the paper", "its hourglass, small, here", "our head on DINOv2"]).T
     fitted, hidden, iou = (cell("fits", "with masks", column) for column in ("PCK, fitted", "PCK, hidden", "IoU"))
     fits = f"Fits to the test dogs with masks reach PCK {fitted} on their keypoints, {hidden} on hidden ones,"

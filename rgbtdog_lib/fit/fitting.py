@@ -14,6 +14,7 @@ from rgbtdog_lib.body.collision import DEEP, Spheres
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.template import Body, Shape
 from rgbtdog_lib.fit import fast
+from rgbtdog_lib.fit.residuals import shape_excess
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.landmarks import keypoints_3d
@@ -65,7 +66,7 @@ class Fit:
             f"keypoints are missed: PCK {self.pck:.0f}": self.pck < 80,
             f"the mask is missed: IoU {self.iou:.0f}": self.iou < 55,
             "the body passes through itself": spheres.overlap(points, spheres.clearance(rest)).max() > 2 * DEEP,
-            "the shape is unlike any dog's": strangeness > 0.16,
+            "the shape is unlike any dog's": strangeness > 0.16 or abs(shape_excess(self.dog.shape, body)).max() > 1,
             "the dog reaches behind the camera": points[:, 2].min() < 0.05,
         }
         return next((reason for reason, broken in rules.items() if broken), None)

@@ -6,6 +6,7 @@ and roll against it, and its height. The pose is free, but tied to the pose that
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from rgbtdog_lib.motion.prior import LATENTS
 from rgbtdog_lib.render.camera import NEAR, Camera
 
 POSE = slice(6, 6 + len(ANGLES))
+BUILD = slice(POSE.stop, -LATENTS - 3)
 LATENT, FLOOR = slice(-LATENTS - 3, -3), slice(-3, None)
 FLOOR_MEAN, FLOOR_SPREAD = np.array([0.25, 0, 0]), np.array([0.25, 0.1, 100])
 # Hips and shoulders are level; rows of left joints, then their twins.
@@ -46,6 +48,23 @@ class Term(NamedTuple):
 def cauchy(square: np.ndarray, knee: np.ndarray | float, weight: np.ndarray | float = 1.0) -> tuple[float, np.ndarray]:
     """A loss that is the square up to about `knee`, and a logarithm beyond; and its slopes."""
     return (weight * knee**2 * np.log1p(square / knee**2)).sum(), weight / (1 + square / knee**2)
+
+
+@cache
+def shape_range(body: Body) -> tuple[Float[np.ndarray, "control shape"], np.ndarray, np.ndarray]:
+    """How much of each control a shape vector amounts to, and the least and most that a dog can have.
+
+    A linear model goes on past zero: too little girth turns the ribs inside out, and still matches a mask.
+    """
+    flat = body.directions.reshape(len(body.directions), -1).T
+    amounts = np.linalg.lstsq(flat[:, body.n_beta :], flat, rcond=None)[0]
+    builds = body.example_shapes @ amounts.T
+    return amounts, builds.min(0) - np.where(np.char.startswith(CONTROLS, "coat"), 0.4, 1), builds.max(0) + 1.5
+
+
+def shape_excess(shape: Shape, body: Body) -> Float[np.ndarray, "control"]:
+    amounts, least, most = shape_range(body)
+    return amounts @ shape - np.clip(amounts @ shape, least, most)
 
 
 class Problem:
@@ -100,7 +119,12 @@ class Problem:
         return y
 
     def trust_labels(self, y: np.ndarray) -> None:
-        """Once the fit is near, insist on every label but the worst two, if they are far off."""
+        """Once the fit is near, insist on every label but the worst two, if they are far off.
+
+        The pose must do the reaching: the build is held near where it is, or a wrong label would mangle it.
+        """
+        self.centre[BUILD] = y[BUILD]
+        self.precision[BUILD, BUILD] *= 5
         error = np.linalg.norm(
             self.camera.project(self.rig.pose(self.vector(y))[self.seen]) - self.labels.xy[self.seen], axis=1
         )
@@ -111,7 +135,7 @@ class Problem:
     def pack(self, start: Start) -> np.ndarray:
         dog, z, elevation = start
         y = np.concatenate([dog.vector()[self.free], z, [elevation, 0, 0]])
-        y[POSE.stop : LATENT.start] = self.centre[POSE.stop : LATENT.start]
+        y[BUILD] = self.centre[BUILD]
         y[-1] = np.median(dog.points()[N_VERTICES + PAWS] @ self._up(y[FLOOR])[0]) - y[:3] @ self._up(y[FLOOR])[0]
         return np.clip(y, self.low, self.high)
 
@@ -187,11 +211,16 @@ class Problem:
         rest = self.rig.rest(x)
         terms, gradient = self.terms(y, rest), self.precision @ (y - self.centre)
         cost = sum(term.cost for term in terms) + gradient @ (y - self.centre)
+        stiffness = 50.0 * self.settings.uses("shape")
+        amounts, excess = shape_range(self.body)[0], shape_excess(y[BUILD], self.body)
+        cost += stiffness * excess @ excess
         if self.decodes:
             cost += self.tie @ (y[POSE] - self.settings.prior.angles(y[LATENT])[0]) ** 2
         if not cost < beat:
             return None
         hessian = self.precision.copy()
+        gradient[BUILD] += stiffness * excess @ amounts
+        hessian[BUILD, BUILD] += stiffness * amounts[excess != 0].T @ amounts[excess != 0]
         rows, start = np.zeros((sum(len(term.value) for term in terms), len(y))), 0
         for term in terms:
             (count, k), root = term.ids.shape, np.sqrt(term.weight)

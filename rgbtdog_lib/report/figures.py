@@ -22,7 +22,7 @@ from rgbtdog_lib.report.pictures import PALETTE, Window, film_strip, with_keypoi
 from rgbtdog_lib.report.plots import Shown, sheet
 from rgbtdog_lib.store.files import atomic
 from rgbtdog_lib.store.images import Picture, read_photo
-from rgbtdog_lib.store.runs import Run
+from rgbtdog_lib.store.runs import Run, code_hash
 
 Panels = tuple[list[Picture], str, dict]  # the pictures, what they show, and `sheet`'s other arguments
 
@@ -237,5 +237,5 @@ def figure(run: Run, number: int) -> Shown:
         with atomic(path) as temporary:
             temporary.write_bytes(shown.png(200 if number <= 2 else 130))
         if not private:
-            run.record(path, notebook, len(pictures), source, caption=shown.caption)
+            run.record(path, notebook, len(pictures), source, caption=shown.caption, code=code_hash("learn"))
     return shown
