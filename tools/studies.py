@@ -61,7 +61,8 @@ def _corrupted(task: tuple[str, int, LabelledDog]) -> tuple[bool, float]:
     random, xy, seen = np.random.default_rng(seed), dog.xy.copy(), np.flatnonzero(dog.visible)
     anywhere = dog.extent[:2] + random.random(xy.shape) * dog.extent[2:]
     if kind == "one label moved":
-        xy[at] = anywhere[at := random.choice(seen)]
+        at = random.choice(seen)
+        xy[at] = anywhere[at]
     elif kind == "one left-right pair swapped":
         names = dog.layout.keypoints
         twins = np.array([names.index(KEYPOINTS[k]) for k in MIRROR_KEYPOINTS[dog.layout.indices]])
