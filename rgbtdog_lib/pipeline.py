@@ -57,7 +57,7 @@ def reproduce(run: Run, solutions: bool = False) -> None:
                     parameters,
                     progress_bar=False,
                     request_save_on_cell_execute=False,
-                    extra_arguments=["--log-level=ERROR"],
+                    extra_arguments=["--log-level=CRITICAL"],
                 )
                 log.info("%s: %.0f s", path.stem, time.perf_counter() - start)
     except Timeout:

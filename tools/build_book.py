@@ -31,7 +31,6 @@ nb_render_markdown_format = "myst"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2
 autodoc_default_options = {"members": True, "member-order": "bysource"}
-autodoc_preserve_defaults = True
 html_static_path, html_css_files = ["static"], ["book.css"]
 """
 STYLE = ".cell_output, .math-wrapper { overflow-x: auto } .sig { overflow-wrap: anywhere }"

@@ -62,7 +62,7 @@ def _with_labels(keypoints: np.ndarray, weights: np.ndarray, labels: LabelledDog
 class StoredSet:
     """A folder that `synth` or `pgt` wrote, or one with your own COCO keypoints as annotations.json.
 
-    Items are `Example`s. It is a map-style dataset, as torch's DataLoader takes them.
+    Each item is an `Example`. It is a map-style dataset, as torch's DataLoader takes them.
     """
 
     def __init__(self, folder: Path) -> None:

@@ -43,7 +43,7 @@ class Crops:
 
     @staticmethod
     def cached(examples: Any, folder: Path, size: int, features: bool, seed: int = 0) -> Crops:
-        """Jittered crops of any sequence of `Example`s. An interrupted run goes on where it stopped."""
+        """Jittered crops of any sequence of examples. An interrupted run goes on where it stopped."""
         count = len(examples) * min(max(REPEATS_UP_TO // len(examples), 1), 10)
         shapes = {"images": (size, size, 3), "parts": (size, size), "keypoints": (67, 2), "weights": (67,)}
         shapes |= {"features": (256, 384)} if features else {}

@@ -63,7 +63,7 @@ def sheet(
     """Pictures in a grid. `titles` go over the first pictures, and `rows` down the left."""
     columns = columns or len(pictures)
     count, left = -(-len(pictures) // columns), 0.028 if rows else 0.005
-    width = min((0.995 - left) / columns, 0.3)
+    width = min((0.995 - left) / columns, 0.42)
     tall = WIDTH * width * pictures[0].shape[0] / pictures[0].shape[1]
     above = [0.26 * (row * columns < len(titles)) for row in range(count)]
     figure, _ = _captioned(tall * count + sum(above), caption, legend)

@@ -21,4 +21,4 @@ def augmentation_explorer(examples: StoredSet) -> Explorer:
         return tiled(pictures), "Before, after, and the parts after. The dog's left is orange, its right blue."
 
     boxes = {name: widgets.Checkbox(name in ("horizontal flip", "hue and saturation")) for name in CHANCES}
-    return Explorer(draw, example=slider(0, min(len(examples), 200) - 1), seed=slider(0, 20), **boxes)
+    return Explorer(draw, example=slider(0, min(len(examples), 200) - 1, 2), seed=slider(0, 20), **boxes)

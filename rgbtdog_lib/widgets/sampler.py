@@ -18,4 +18,4 @@ def synth_explorer(sources: Sources) -> Explorer:
         )
         return tiled(label_layers(drawn.image, drawn.labels)), line
 
-    return Explorer(draw, sample=slider(0, 500), **{name: widgets.Checkbox(True) for name in INGREDIENTS})
+    return Explorer(draw, sample=slider(0, 500, 2), **{name: widgets.Checkbox(True) for name in INGREDIENTS})
