@@ -17,7 +17,7 @@ from rgbtdog_lib.store.errors import MAX_PIXELS, InputError, checked, reading
 from rgbtdog_lib.store.images import read_ids
 
 Mask = Bool[np.ndarray, "height width"]
-BOX_FILL = 0.5  # mask area over box area: the median of the training dogs that have both
+BOX_FILL = 0.5  # mask area over box area: the median of the training and validation dogs that have both
 
 
 def encode_mask(mask: Mask) -> dict[str, Any]:
