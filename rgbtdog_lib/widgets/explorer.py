@@ -17,7 +17,7 @@ from rgbtdog_lib.store.parallel import one_thread
 def slider(low: float, high: float, value: float = 0.0) -> widgets.Widget:
     if isinstance(high, int):
         return widgets.IntSlider(int(value), min=low, max=high)
-    return widgets.FloatSlider(value, min=low, max=high, step=(high - low) / 40)
+    return widgets.FloatSlider(value, min=low, max=high, step=0.05)
 
 
 def choice(options: Any, value: Any = None) -> widgets.Widget:

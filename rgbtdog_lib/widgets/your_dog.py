@@ -103,4 +103,4 @@ class YourDog(Explorer):
         if self.fit:
             data = glb(upright(self.fit.dog.with_height(0.5)), to_atlas(self.coat, self.fit.dog.body))
             address = f"data:model/gltf-binary;base64,{base64.b64encode(data).decode()}"
-            self.link.value = f'<a download="dog.glb" href="{address}">Download dog.glb</a>'
+            self.link.value = f'<a download="dog.glb" href="{address}"><u>Download dog.glb</u></a>'
