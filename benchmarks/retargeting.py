@@ -24,8 +24,7 @@ if __name__ == "__main__":
         rig, targets = performer.rig, performer.targets(bvh, slice(500, 541))
         solved = ik.solve(rig, performer.shape, targets, performer.weights)
         ours = seconds(lambda: ik.solve(rig, performer.shape, targets, performer.weights), 3) / len(targets)
-    weights = np.zeros((len(rig.template), 43))
-    np.put_along_axis(weights, rig.bones, rig.weights, 1)
+    weights = rig.dense_weights()
     rest, weights, low, high = map(torch.tensor, (rig.rest(solved[0])[None], weights, LOWER[1:], UPPER[1:]))
     x, start = torch.tensor(solved[0, :132], requires_grad=True), time.perf_counter()
 

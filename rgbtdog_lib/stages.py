@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -139,8 +140,11 @@ def synth(run: Run) -> Path:
     return run.made("synth", "datasets", inputs, lambda folder: write_synth(folder, plan, sources(run)))
 
 
+_STORED: dict[str, Callable[[Run], Path]] = {"pgt": pgt, "synth": synth}
+
+
 def _crops(run: Run, name: str, kind: str) -> tuple[Crops, str]:
-    stored, size = ({"pgt": pgt, "synth": synth}[name](run), Head.size if kind == "head" else run.profile.input_size)
+    stored, size = (_STORED[name](run), Head.size if kind == "head" else run.profile.input_size)
 
     def cached(folder: Path) -> Crops:
         return Crops.cached(StoredSet(stored), folder, size, kind == "head", run.seed)
@@ -162,7 +166,7 @@ def network_files(run: Run, kind: str, name: str) -> list[Path]:
     """Trained on one of SETS: a network for both tasks, or one for each."""
     profile, shares = run.profile, SETS[name]
     sets, keys = zip(*(_crops(run, part, kind) for part in shares))
-    epochs = 0 if profile.steps else 5 * sum(len(StoredSet({"pgt": pgt, "synth": synth}[part](run))) for part in shares)
+    epochs = 0 if profile.steps else 5 * sum(len(StoredSet(_STORED[part](run))) for part in shares)
     steps = profile.head_steps if kind == "head" else profile.steps or -(-epochs // 10)
     configs: dict[str, dict[str, Any]] = {"both": {"kind": kind}}
     if kind == "hourglass":

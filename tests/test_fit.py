@@ -45,8 +45,7 @@ def test_the_pictures_residuals_have_autograds_jacobians(problem, dogs):
     problem, y = problem
     rig, x = problem.rig, problem.vector(y)
     problem.contour = Contour(dogs[0].mask, problem.camera)
-    weights = np.zeros((len(rig.template), 43))
-    np.put_along_axis(weights, rig.bones, rig.weights, 1)
+    weights = rig.dense_weights()
     free = torch.tensor(x, requires_grad=True)
     rest = (torch.tensor(rig.template) + torch.tensor(rig.directions) @ free[132:])[None]
     xy = torch.stack(

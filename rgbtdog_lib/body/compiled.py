@@ -149,6 +149,12 @@ class Rig:
         template[: len(ids)] += offsets
         return Rig(template, self.directions[order], self.bones[order], self.weights[order], len(ids))
 
+    def dense_weights(self) -> Float[np.ndarray, "point 43"]:
+        """The skinning weights as the torch code takes them."""
+        weights = np.zeros((len(self.template), 43))
+        np.put_along_axis(weights, self.bones, self.weights, 1)
+        return weights
+
     def rest(self, x: np.ndarray) -> Float[np.ndarray, "point 3"]:
         return self.template + (self.directions.reshape(-1, len(x) - 132) @ x[SHAPE]).reshape(-1, 3)
 

@@ -52,8 +52,7 @@ class Objective:
         if "colour" not in self.off and photo is None:
             raise InputError("the colour term needs the photo")
         rig = keypoint_rig(body, labels.layout)  # the keypoints, then the body's own points
-        weights = np.zeros((len(rig.template), 43))
-        np.put_along_axis(weights, rig.bones, rig.weights, 1)
+        weights = rig.dense_weights()
         self.template, self.directions, self.weights, self.xy = (
             torch.tensor(a, dtype=torch.float32) for a in (rig.template, rig.directions, weights, labels.xy)
         )
