@@ -30,7 +30,7 @@ book: .venv/installed
 
 bench: .venv/installed
 	$(PY) -m pip install -q smplx
-	for name in posing retargeting interfaces training; do $(PY) benchmarks/$$name.py || exit 1; done
+	for name in posing retargeting interfaces scaling training paper_profile; do $(PY) benchmarks/$$name.py || exit 1; done
 	$(CONDA_PY) -m pip install -q moderngl
 	for name in rendering fitting; do $(CONDA_PY) benchmarks/$$name.py || exit 1; done
 	$(PY) tools/build_docs.py

@@ -3,6 +3,7 @@ largest process. A widget's time is one redraw after its first slider moves, to 
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from PIL import Image
 from timing import record, seconds
 
 from rgbtdog_lib import StoredSet, fit_dog, stages
@@ -49,6 +51,16 @@ with TemporaryDirectory() as name:
         words = ("synth", "--count", count, "--backgrounds", images / "backgrounds", "--out", out / f"synth{count}")
         rows[f"synth, {count:,} at 256 pixels"] = command(*rgbtdog, *words)
     rows["predict --fit, 1"] = command(*rgbtdog, "predict", photo, "--fit", "--out", out / "predicted")
+    for count in (5, 50):
+        (out / f"photos{count}").mkdir()
+        for name, _ in (stages.photos(run).pet_masks("train") + stages.photos(run).pet_masks("val"))[:count]:
+            shutil.copy(images / name, out / f"photos{count}")
+        rows[f"predict, {count}"] = command(*rgbtdog, "predict", out / f"photos{count}", "--out", out / f"found{count}")
+    Image.open(photo).resize((8000, 6000)).save(out / "large.jpg")
+    rows["predict --fit, 48 megapixels"] = command(*rgbtdog, "predict", out / "large.jpg", "--fit", "--out", out / "48")
+    for steps in (20, 200):
+        words = ("train", out / "synth500", "--network", "hourglass", "--steps", steps, "--out", out / f"net{steps}")
+        rows[f"train, the hourglass for {steps} steps"] = command(*rgbtdog, *words)
     rows["export --fit"] = command(*rgbtdog, "export", "--fit", out / "fits1", "--out", out / "dog.glb")
     rows["export --motion"] = command(
         *rgbtdog, "export", "--motion", data / "mocap/mann/D1_001_KAN01_001.bvh", "--out", out / "dog.glb"

@@ -9,7 +9,7 @@ from timing import record, seconds
 
 from rgbtdog_lib import stages
 from rgbtdog_lib.labels.metrics import mean
-from rgbtdog_lib.learn.networks import Network, backbone_features
+from rgbtdog_lib.learn.networks import Head, Network, backbone_features
 from rgbtdog_lib.learn.scoring import against_labels
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.runs import Run
@@ -30,8 +30,8 @@ def row(network: Network, extra: float = 0.0) -> dict[str, float]:
 
 rows = {"hourglass": row(stages.networks(run, "hourglass", "Mixed")[0])}
 sets, shares = [stages.crops(run, name, "head") for name in ("pgt", "synth")], list(stages.SETS["Mixed"].values())
-a_crop = seconds(lambda: backbone_features(np.array(sets[0].arrays.images[:16])), 3) / 16
-for steps in (20, 40, 80, 160):
+a_crop = seconds(lambda: backbone_features(np.zeros((8, Head.size, Head.size, 3), np.uint8)), 5) / 8
+for steps in (20, 30, 40, 80, 160):
     with TemporaryDirectory() as folder:
         rows[f"our head, {steps} steps"] = found = row(
             train({"kind": "head"}, sets, shares, steps, Path(folder) / "c.npz"), 10 * steps * a_crop

@@ -209,12 +209,13 @@ def data_command(
             if action:
                 pretrained.pretrained(pretrained.BACKBONE), pretrained.detector()
             continue
-        absent = sources.missing(folder, part)
-        print(f"{part}: {f'{len(absent)} files missing' if absent else 'present'}. {sources.TERMS[part]}", flush=True)
+        absent, terms = sources.missing(folder, part), (sources.TERMS | sources.FULL_SETS)[part]
+        print(f"{part}: {f'{len(absent)} files missing' if absent else 'present'}. {terms}", flush=True)
         if action:
             sources.fetch(folder, absent)
     if not action:
         print(f"`rgbtdog data fetch --data {folder}` downloads what is missing.")
+        print(f"Large sets are fetched only when named with --only: {', '.join(sources.FULL_SETS)}.")
 
 
 @app.command()

@@ -71,8 +71,7 @@ def trained_prior(run: Run) -> tuple[PosePrior, list[dict[str, float]]]:
 
 
 def settings(run: Run) -> Settings:
-    """The fit's settings, with this run's prior or, after brief training and in a side run, the shipped one."""
-    return Settings(PosePrior.shipped() if run.profile.teaching or run.name else trained_prior(run)[0])
+    return Settings(trained_prior(run)[0] if run.own_prior else PosePrior.shipped())
 
 
 @cache
@@ -86,11 +85,12 @@ def photos(run: Run) -> Collection:
 def dogs(run: Run, split: str) -> list[LabelledDog]:
     """The labelled dogs of one split. If the profile limits their number, those with masks come first."""
     found = [dog for dog in photos(run).dogs() if photos(run).split_of(dog.file_name) == split]
-    return sorted(found, key=lambda dog: dog.mask is None)[: run.profile.max_dogs]
+    found += photos(run).more_stanford() if (run.profile.name, split) == ("paper", "train") else []
+    return sorted(found, key=lambda dog: not dog.segmentation)[: run.profile.max_dogs]
 
 
 def _fits(run: Run, split: str) -> Path:
-    inputs = [settings(run).prior.hash, run.profile.max_dogs, photos(run).photos]
+    inputs = [settings(run).prior.hash, len(dogs(run, split)), photos(run).photos]
     return run.made(
         f"fits_{split}", "fit", inputs, lambda f: fit_all(dogs(run, split), photos(run).photos, f, settings(run))
     )
@@ -232,4 +232,4 @@ def views(run: Run) -> list[Run]:
     if run.profile.name != "laptop":
         return [run]
     small = replace(run.profile, synth_count=12, max_dogs=12)
-    return [Run(small, None, run.out, run.seed, "laptop/stand_ins"), run]
+    return [Run(small, None, run.out, run.seed, "laptop/stand_ins", own_prior=False), run]

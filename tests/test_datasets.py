@@ -86,8 +86,9 @@ def test_a_flipped_example_is_the_mirrored_dog(bank):
 
 def test_stored_and_live_sets_feed_a_data_loader(stored):
     sets = (StoredSet(stored), LiveSet(420, Sources(), 5, 64))
-    kept, live = (next(iter(DataLoader(examples, 4, collate_fn=Batch.of))) for examples in sets)
-    np.testing.assert_array_equal(kept.parts, live.parts)
+    spawned = {"num_workers": 1, "multiprocessing_context": "spawn"}  # as on macOS and Windows
+    kept, live = (next(iter(DataLoader(examples, 4, collate_fn=Batch.of, **spawned))) for examples in sets)
+    np.testing.assert_array_equal([kept.parts, kept.outlines], [live.parts, live.outlines])
     np.testing.assert_allclose(kept.keypoints, live.keypoints, atol=1e-6)
 
 
@@ -143,7 +144,7 @@ def test_a_large_set_is_split_into_whole_folders(tmp_path, monkeypatch):
 
 def test_yolo_and_coco_files_read_back_alike(tmp_path):
     write_synth(tmp_path, Plan(12, size=96, format="yolo", layout="ap10k"), jobs=1)
-    for a, b in zip(read_labels(tmp_path / "labels", tmp_path), read_labels(tmp_path / "annotations.json", tmp_path)):
+    for a, b in zip(read_labels(tmp_path, tmp_path), read_labels(tmp_path / "annotations.json", tmp_path)):
         assert a.file_name == b.file_name and a.layout.keypoints == b.layout.keypoints
         np.testing.assert_allclose(np.append(a.xy, a.box), np.append(b.xy, b.box), atol=0.01)
     index = yaml.safe_load((tmp_path / "data.yaml").read_text())
@@ -170,6 +171,7 @@ def test_pgt_is_unknown_exactly_where_fit_and_mask_disagree(fitted, dogs, tmp_pa
     assert f"accepted: {len(dogs)}" in cli("pgt", fitted, "--out", tmp_path)
     fit = fit_of(read_coco(fitted)["annotations"][0])
     np.testing.assert_array_equal(StoredSet(tmp_path)[0].parts == UNKNOWN, fit.rendering.silhouette != dogs[0].mask)
+    np.testing.assert_array_equal(StoredSet(tmp_path)[0].outline, 255 * dogs[0].mask)
     band = pgt_parts(Fit(fit.labels.but(segmentation=None), fit.camera, fit.steps))
     assert band[0, 0] == 0 and 1 in band and ((band > 0) == dogs[0].mask)[band != UNKNOWN].mean() > 0.99
 

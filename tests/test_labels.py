@@ -57,6 +57,15 @@ def as_xml(dog, folder):
     return folder, ANIMAL_POSE_XML.keypoints
 
 
+def as_web_xml(dog, folder):
+    """The other half of Animal-Pose's first release has its own names, and calls the box's top `xmax`."""
+    found, text = as_xml(dog, folder), (folder / "a.xml").read_text()
+    for theirs, other in {"_EarBase": "_ear", "TailBase": "Tail", "_Elbow": "_elbow", "ymin": "xmax"}.items():
+        text = text.replace(theirs, other)
+    (folder / "a.xml").write_text(text)
+    return found
+
+
 def as_yolo(dog, folder):
     numbers = [
         0,
@@ -91,13 +100,13 @@ def as_badja(dog, folder):
     return folder / "a.json", BADJA.keypoints
 
 
-@pytest.mark.parametrize("write", [as_coco, as_animal_pose, as_xml, as_yolo, as_deeplabcut, as_badja])
+@pytest.mark.parametrize("write", [as_coco, as_animal_pose, as_xml, as_web_xml, as_yolo, as_deeplabcut, as_badja])
 def test_every_format_gives_the_same_keypoints(dogs, stand_ins, tmp_path, write):
     path, names = write(dogs[0], tmp_path)
     (read,) = read_labels(path, stand_ins.photos)
     assert read.file_name == dogs[0].file_name
     assert named(read) == {name: xy for name, xy in named(dogs[0]).items() if name in names} != {}
-    if write in (as_animal_pose, as_xml, as_yolo):
+    if write in (as_animal_pose, as_xml, as_web_xml, as_yolo):
         np.testing.assert_allclose(read.box, [10, 20, 100, 50])
 
 

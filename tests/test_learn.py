@@ -8,9 +8,11 @@ import pytest
 import torch
 from conftest import cli, files_in
 from PIL import Image
+from scipy.ndimage import center_of_mass
 
 from rgbtdog_lib import LiveSet, StoredSet
 from rgbtdog_lib.body.skeleton import UNKNOWN, J
+from rgbtdog_lib.datasets.examples import Example
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.labels.collection import Collection
@@ -54,10 +56,31 @@ def test_each_augmentation_keeps_pixels_and_labels_together(name, random):
         np.zeros((1, 67, 2)),
     )
     images[0, 4:9, 20:25], parts[0, 4:9, 20:25], keypoints[0, J["LeftFinger"]] = 250, 5, (22.5, 6.5)
-    after = augmented(Batch(images, parts, keypoints, np.ones((1, 67))), random, {name: 1})
+    after = augmented(Batch(images, parts, (parts > 0) * np.uint8(255), keypoints, np.ones((1, 67))), random, {name: 1})
     joint, part = ("RightFinger", 9) if "flip" in name else ("LeftFinger", 5)
     x, y = after.keypoints[0, J[joint]].astype(int)
     assert after.images[0, y, x].min() > 180 and after.parts[0, y, x] == part and (after.images != images).any()
+    np.testing.assert_array_equal(after.outlines > 0, after.parts > 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_jittered_crop_keeps_pixels_and_labels_together(seed):
+    image, parts = np.zeros((300, 400, 3), np.uint8), np.zeros((300, 400), np.uint8)
+    image[70:80, 250:260], parts[70:80, 250:260] = 255, 1
+    whole = Example(image, parts, 255 * parts, np.full((67, 2), (255, 75)), np.ones(67), np.array([90, 50, 200, 200]))
+    cut = whole.cropped(128, np.random.default_rng(seed))
+    for pixels in (cut.image[..., 0], cut.parts, cut.outline):
+        np.testing.assert_allclose(np.add(center_of_mass(pixels)[::-1], 0.5), cut.keypoints[0], atol=0.5)
+
+
+def test_a_photo_without_a_mask_teaches_our_head_parts_and_hardly_the_outline():
+    pulls = []
+    for outline in (255, 139):
+        logits, parts = torch.zeros(1, 24, 2, 2, requires_grad=True), torch.full((1, 2, 2), 3)
+        losses.outline_and_parts(logits, parts, torch.full((1, 2, 2), outline)).backward()
+        pulls.append(logits.grad[0, [0, 3], 0, 0])
+    (sure, part), (guessed, same_part) = pulls
+    assert part == same_part < 0 < guessed < 0.1 * sure
 
 
 def test_mixed_draws_its_sets_in_proportion(crops, random):
@@ -114,7 +137,7 @@ def test_your_own_coco_keypoints_are_a_training_set(tmp_path):
     ours = StoredSet(tmp_path)[0]
     (tmp_path / "job.json").unlink()
     theirs = StoredSet(tmp_path)[0]
-    assert 0 < theirs.weights.sum() <= 17 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
+    assert 0 < (theirs.weights > 0).sum() <= 17 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
     np.testing.assert_allclose(theirs.keypoints[theirs.weights > 0], ours.keypoints[theirs.weights > 0], atol=0.3)
 
 

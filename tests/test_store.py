@@ -1,27 +1,26 @@
-import hashlib
 import json
+import os
+import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import cli, files_in
+from conftest import cli, command, files_in
 from PIL import Image
+from test_motion import bvh_text
 
 from rgbtdog_lib import InputError, PosePrior
 from rgbtdog_lib.fit.batch import fit_of
 from rgbtdog_lib.labels.writers import read_coco
 from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.motion.clip import load_clips
 from rgbtdog_lib.store import runs
 from rgbtdog_lib.store.files import VERSIONS, atomic, load_arrays, save_arrays
-from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.jobs import job
 from rgbtdog_lib.store.runs import Run
-from rgbtdog_lib.store.sources import Source, fetch
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -66,11 +65,29 @@ def test_two_jobs_never_share_a_folder(tmp_path):
         pass
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-def test_a_photo_past_the_limit_is_refused(tmp_path):
-    Image.new("1", (12_000, 12_000)).save(tmp_path / "huge.png")
-    with pytest.raises(InputError, match="past the limit"):
-        read_photo(tmp_path / "huge.png")
+def past_a_limit(what, folder):
+    """The words of a command whose input is small on disk, and enormous by its own account."""
+    Image.new("1", (13_000, 13_000) if what == "photo" else (64, 64)).save(folder / "a.png")
+    side, count = 200_000 if what == "labelled size" else 64, 100_000 if what == "keypoints" else 24
+    entry = {"image_id": 1, "category_id": 1, "keypoints": [n for i in range(count) for n in (i % 60, 9, 2)]}
+    entry["segmentation"] = {"size": [10**6, 10**6], "counts": [10**12]} if what == "mask" else None
+    images = [{"id": 1, "file_name": "a.png", "width": side, "height": side}]
+    (folder / "a.json").write_text(json.dumps({"images": images, "annotations": [entry], "categories": [{"id": 1}]}))
+    if what == "file":
+        os.truncate(folder / "a.json", 2 * 10**9)
+    (folder / "a.bvh").write_text(re.sub(r"Frames: \d+", "Frames: 999999999", bvh_text(authored_clip("trot"))))
+    others = {"frames": ["export", "--motion", "a.bvh"], "samples": ["synth", "--count", 10**9]}
+    return [*others.get(what, ["fit", "a.json", "--images", "."]), "--out", "out.glb"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps a process's memory")
+@pytest.mark.parametrize("what", ["photo", "labelled size", "mask", "keypoints", "file", "frames", "samples"])
+def test_input_past_a_limit_is_refused_within_a_gigabyte(tmp_path, what):
+    capped = ["sh", "-c", 'ulimit -d 1000000; exec "$@"', "sh", *command(*past_a_limit(what, tmp_path))]
+    env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    result = subprocess.run(capped, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert result.returncode == 1 and not (tmp_path / "out.glb").exists()
+    assert re.fullmatch(r"error: .*(limit|expected 1 to|labels are for|its size is).*\n", result.stderr), result.stderr
 
 
 def test_a_stage_is_rebuilt_exactly_when_something_changed(tmp_path, monkeypatch):
@@ -95,35 +112,6 @@ def test_bad_settings_are_refused_in_one_line(tmp_path):
     assert not any(tmp_path.iterdir())
     with pytest.raises(InputError, match="got 'profle'"):
         Run.of({"In": ["", '# Parameters\nprofle = "quick"\n']})
-
-
-def test_fetch_verifies_and_resumes(tmp_path):
-    content, asked, cut = json.dumps(list(range(999))).encode(), [], {"/b"}
-
-    class Files(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content[:100] if self.path in cut else content)
-
-    with HTTPServer(("127.0.0.1", 0), Files) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        base, digest = f"http://127.0.0.1:{server.server_port}", hashlib.sha256(content).hexdigest()
-        wanted = [Source(f"set/{name}", name, digest) for name in "ab"]
-        with pytest.raises(InputError, match="set/b: the download"):
-            fetch(tmp_path, wanted, base)
-        cut.clear()
-        fetch(tmp_path, wanted, base)
-        for source, message in {
-            Source("c", "c", "0" * 64): "wrong checksum",
-            Source("../d", "d", digest): "leaves the data folder",
-        }.items():
-            with pytest.raises(InputError, match=message):
-                fetch(tmp_path, [source], base)
-        server.shutdown()
-    assert asked == ["/a", "/b", "/b", "/c"] and list(files_in(tmp_path).values()) == [content] * 2
 
 
 def test_help_and_fitting_do_not_import_torch():

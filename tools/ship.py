@@ -11,7 +11,6 @@ from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.coat.pca import COATS
 from rgbtdog_lib.report.figures import showing
 from rgbtdog_lib.report.pictures import film_strip, tiled
-from rgbtdog_lib.report.tables import SHIPPED
 from rgbtdog_lib.store.files import ASSETS
 from rgbtdog_lib.store.images import write_image
 from rgbtdog_lib.store.runs import Run
@@ -21,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 if __name__ == "__main__":
     run = Run.start("laptop", sys.argv[1], ROOT)
     for kind in stages.kinds(run):
-        shutil.copyfile(stages.network_files(run, kind, SHIPPED[kind])[0], ASSETS / f"network_{kind}.npz")
+        shutil.copyfile(stages.network_files(run, kind, "Mixed")[0], ASSETS / f"network_{kind}.npz")
     breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]
     coats = [portrait(Dog.of_breed("labrador"), authored_coat(name, 8), size=400) for name in COATS]
     poses = []

@@ -27,7 +27,7 @@ from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
 from rgbtdog_lib.labels.metrics import class_iou, landmark_hits, mean
 from rgbtdog_lib.learn import scoring
 from rgbtdog_lib.learn.crops import Crops
-from rgbtdog_lib.learn.networks import TASKS, Network
+from rgbtdog_lib.learn.networks import TASKS, Head, Network
 from rgbtdog_lib.learn.photos import predict_all
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.motion.authored import authored_clips
@@ -114,17 +114,18 @@ def _on_photos(run: Run, network: Network, *splits: str) -> dict[str, float]:
     return row | {"IoU, pet masks": mean(np.concatenate([scoring.against_masks([network], photos, s) for s in splits]))}
 
 
+def _on_recipe(use: tuple[str, ...], run: Run) -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        crops = Crops.cached(LiveSet(800, stages.sources(run), ingredients=use), Path(folder), Head.size, True)
+        return _on_photos(run, _trained({"kind": "head"}, [crops], [1], 300), "val", "train")
+
+
 def ingredients(run: Run) -> Rows:
     """Our head, 300 steps on 800 Synth samples, one seed; scored on 37 validation and 120 training dogs and 55 pets."""
     recipes = {"rich": INGREDIENTS, "paper": ()}
     recipes |= {f"rich without {name}": tuple(i for i in INGREDIENTS if i != name) for name in INGREDIENTS}
-    rows = {}
-    for name, use in recipes.items():
-        with TemporaryDirectory() as folder:
-            crops = Crops.cached(LiveSet(800, stages.sources(run), ingredients=use), Path(folder), 224, True)
-            rows[name] = _on_photos(run, _trained({"kind": "head"}, [crops], [1], 300), "val", "train")
-        print(name, rows[name], flush=True)
-    return rows
+    stages.sources(run)  # built once, before the workers want it
+    return dict(zip(recipes, mapped(partial(_on_recipe, run=run), list(recipes.values()), "recipes")))
 
 
 def one_network(run: Run) -> Rows:
@@ -149,7 +150,7 @@ def self_training(run: Run) -> Rows:
             folder / "pets", folder / "fits", stages.network_files(run, "head", "Mixed")[0], cropped=True, fit=True
         )
         write_pgt(folder / "fits", folder / "pgt")
-        pets = Crops.cached(StoredSet(folder / "pgt"), folder / "crops", 224, True)
+        pets = Crops.cached(StoredSet(folder / "pgt"), folder / "crops", Head.size, True)
         plans = {"Mixed": (sets, [0.17, 0.83]), "with self-labelled pets": ([*sets, pets], [0.17, 0.75, 0.08])}
         return {row: _on_photos(run, _trained({"kind": "head"}, *plan, 400), "val") for row, plan in plans.items()}
 
@@ -162,7 +163,9 @@ if __name__ == "__main__":
             print(f"colour: skipped; it needs {p3d.HOW_TO_GET}")
             continue
         # Studies that train nothing on Mixed can use the shipped prior, and spare the laptop run.
-        chosen = laptop if title in ("one_network", "self_training") else replace(laptop, name="studies")
+        chosen = (
+            laptop if title in ("one_network", "self_training") else replace(laptop, name="studies", own_prior=False)
+        )
         table = pd.DataFrame(known[title](chosen)).T.round(2)
         write_text(ASSETS / "studies" / f"{title}.csv", f"# {known[title].__doc__}\n{table.to_csv()}")
         print(table.to_markdown())

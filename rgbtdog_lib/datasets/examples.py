@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,14 @@ from jaxtyping import Float, UInt8
 from rgbtdog_lib.body.skeleton import MIRROR_PARTS, UNKNOWN
 from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sources, draw_sample
 from rgbtdog_lib.fit.batch import fit_of
-from rgbtdog_lib.labels.labelled import LabelledDog, box_of, square_around
+from rgbtdog_lib.labels.labelled import LabelledDog, Mask, box_of, decode_mask, square_around
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
 from rgbtdog_lib.labels.metrics import FOLD_EYES
 from rgbtdog_lib.labels.readers import read_labels
 from rgbtdog_lib.labels.writers import Record, dog_of, read_coco
 from rgbtdog_lib.store.errors import InputError
-from rgbtdog_lib.store.images import Picture, crop, read_ids, read_photo
+from rgbtdog_lib.store.images import Picture, crop, crop_map, read_ids, read_photo
 
 # Where no one labelled these, a fit can only guess.
 _GUESSED = np.isin(KEYPOINTS, ["tail_tip", "left_ear_tip", "right_ear_tip"])
@@ -29,6 +29,7 @@ _GUESSED = np.isin(KEYPOINTS, ["tail_tip", "left_ear_tip", "right_ear_tip"])
 class Example:
     image: Picture
     parts: UInt8[np.ndarray, "height width"]  # indices into CLASSES, or UNKNOWN
+    outline: UInt8[np.ndarray, "height width"]  # 0 is surely background and 255 surely dog; a guess lies between
     keypoints: Float[np.ndarray, "67 2"]  # the 43 joints and the 24 landmarks, in pixels
     weights: Float[np.ndarray, "67"]  # how far each can be trusted
     box: Float[np.ndarray, "4"]
@@ -36,27 +37,35 @@ class Example:
     def mirrored(self) -> Example:
         """Flipped left to right. A mirror turns a left paw into a right one, so the labels swap too."""
         width, (left, top, w, h) = self.image.shape[1], self.box
-        keypoints = (self.keypoints * [-1, 1] + [width, 0])[MIRROR_KEYPOINTS]
-        parts, box = MIRROR_PARTS[self.parts[:, ::-1]], np.array([width - left - w, top, w, h])
-        return Example(self.image[:, ::-1].copy(), parts, keypoints, self.weights[MIRROR_KEYPOINTS], box)
+        image, parts, outline = (pixels[:, ::-1].copy() for pixels in (self.image, self.parts, self.outline))
+        keypoints, box = self.keypoints * [-1, 1] + [width, 0], np.array([width - left - w, top, w, h])
+        swap = MIRROR_KEYPOINTS
+        return Example(image, MIRROR_PARTS[parts], outline, keypoints[swap], self.weights[swap], box)
 
     def cropped(self, size: int, random: np.random.Generator | None = None) -> Example:
-        """The square around the dog. With `random` it is shifted, scaled and perhaps mirrored."""
-        left, top, side = square_around(self.box)
+        """The square around the dog. With `random` it is shifted, scaled, turned and perhaps mirrored."""
+        (left, top, side), turn = square_around(self.box), 0.0
         if random:
-            grown = side * random.uniform(0.88, 1.15)
+            grown, turn = side * random.uniform(0.88, 1.17), random.normal(0, 0.13)
             left, top = np.array([left, top]) + (side - grown) / 2 + random.normal(0, 0.03 * side, 2)
             side = grown
-        image, parts = crop(self.image, left, top, side, size), crop(self.parts, left, top, side, size)
-        keypoints, box = ((self.keypoints - [left, top]) * size / side, (self.box - [left, top, 0, 0]) * size / side)
-        cropped = replace(self, image=image, parts=parts, keypoints=keypoints, box=box)
+        image, parts, outline = (
+            crop(a, left, top, side, size, 0, turn) for a in (self.image, self.parts, self.outline)
+        )
+        window, box = crop_map(left, top, side, size, turn), (self.box - [left, top, 0, 0]) * size / side
+        keypoints = np.linalg.solve(window[:, :2], (self.keypoints - window[:, 2]).T).T
+        cropped = Example(image, parts, outline, keypoints, self.weights, box)
         return cropped.mirrored() if random and random.random() < 0.5 else cropped
 
 
+def _outline(dog: Mask, sure: bool = True) -> UInt8[np.ndarray, "height width"]:
+    return np.array([0, 255] if sure else [116, 139], np.uint8)[dog.view(np.uint8)]
+
+
 def _with_labels(keypoints: np.ndarray, weights: np.ndarray, labels: LabelledDog) -> None:
-    """Where a person placed a keypoint, learn that place."""
+    """Where a person placed a keypoint, learn that place, and mind it most."""
     at = labels.layout.indices[labels.visible]
-    keypoints[at], weights[at] = labels.xy[labels.visible], 1
+    keypoints[at], weights[at] = labels.xy[labels.visible], 3
 
 
 class StoredSet:
@@ -77,7 +86,7 @@ class StoredSet:
             content = read_coco(part)
             if "images" in content["info"]:
                 raise InputError(f"{folder}: holds fits or predictions; `rgbtdog pgt` makes a training set of fits")
-            kept = ("image", "parts_file", "bbox", "camera", "labels", "parameters")
+            kept = ("image", "parts_file", "bbox", "camera", "labels", "parameters", "segmentation")
             for record in content["annotations"]:
                 record["parameters"] = {name: np.array(value) for name, value in record["parameters"].items()}
                 self.items.append((part, {key: record[key] for key in kept if key in record}))
@@ -94,18 +103,23 @@ class StoredSet:
         image, keypoints, weights = read_photo(folder / labels.file_name), np.zeros((67, 2)), np.zeros(67)
         _with_labels(keypoints, weights, labels)
         parts = np.full(image.shape[:2], UNKNOWN, np.uint8)
-        return Example(image, parts if labels.mask is None else parts * labels.mask, keypoints, weights, labels.extent)
+        if labels.mask is None:
+            return Example(image, parts, np.full_like(parts, 128), keypoints, weights, labels.extent)
+        return Example(image, parts * labels.mask, _outline(labels.mask), keypoints, weights, labels.extent)
 
     @staticmethod
     def _of_record(folder: Path, record: Record) -> Example:
         (dog, camera), box = dog_of(record), np.array(record["bbox"])
         keypoints, weights = camera.project(keypoints_3d(dog)), np.ones(67)
+        image, parts = read_photo(folder / record["image"]["file_name"]), read_ids(folder / record["parts_file"])
+        outline = _outline(parts > 0)
         if "labels" in record:
             labels = fit_of(record).labels
             weights[43:], box = 0.3 * ~_GUESSED[43:], labels.extent
             _with_labels(keypoints, weights, labels)
-        image, parts = (read_photo(folder / record["image"]["file_name"]), read_ids(folder / record["parts_file"]))
-        return Example(image, FOLD_EYES[parts], keypoints, weights, box)
+            fitted = decode_mask(record["segmentation"])
+            outline = _outline(fitted, sure=False) if labels.mask is None else _outline(labels.mask)
+        return Example(image, FOLD_EYES[parts], outline, keypoints, weights, box)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,4 +138,5 @@ class LiveSet:
     def __getitem__(self, index: int) -> Example:
         sample = draw_sample(self.sources, range(self.count)[index], self.seed, self.size, self.ingredients)
         keypoints, seen = sample.camera.project(keypoints_3d(sample.dog)), sample.labels
-        return Example(sample.image, FOLD_EYES[seen.parts], keypoints, np.ones(67), box_of(seen.silhouette))
+        outline, box = _outline(seen.silhouette), box_of(seen.silhouette)
+        return Example(sample.image, FOLD_EYES[seen.parts], outline, keypoints, np.ones(67), box)

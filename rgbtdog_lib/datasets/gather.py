@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ def shows_its_coat(dog: LabelledDog) -> bool:
 
 def photo_coats(fits: Sequence[Fit], images: Path) -> np.ndarray:
     """8-bit coats of the well-fitted dogs that are large and whole enough. Give training dogs only."""
-    good = [fit for fit in fits if shows_its_coat(fit.labels) and fit.reason is None][:MAX_COATS]
+    good = list(islice((fit for fit in fits if shows_its_coat(fit.labels) and fit.reason is None), MAX_COATS))
     coats = np.zeros((len(good), 4848, 4, 4, 4, 3), np.uint8)
     for coat, fit in zip(coats, good):
         coat[:] = np.rint(255 * lift_coat(fit, read_photo(images / fit.labels.file_name)))

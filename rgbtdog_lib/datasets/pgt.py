@@ -15,6 +15,7 @@ from rgbtdog_lib.datasets.card import write_card
 from rgbtdog_lib.fit.batch import fit_of, tally
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels import writers
+from rgbtdog_lib.labels.labelled import Mask
 from rgbtdog_lib.labels.landmarks import labelled_rendering
 from rgbtdog_lib.labels.layouts import layout_named
 from rgbtdog_lib.store.errors import InputError, one_of
@@ -23,14 +24,21 @@ from rgbtdog_lib.store.images import read_photo, write_image
 from rgbtdog_lib.store.jobs import job
 
 
+def _near(mask: Mask, pixels: float) -> Mask:
+    """What lies within this distance of the mask. A large photo is measured on a grid of about a megapixel."""
+    step, (height, width) = max(int(mask.size**0.5 / 1000), 1), mask.shape
+    coarse = ndimage.distance_transform_edt(~mask[::step, ::step]) < pixels / step
+    return coarse.repeat(step, 0).repeat(step, 1)[:height, :width]
+
+
 def pgt_parts(fit: Fit) -> np.ndarray:
     """The fit's part map, unknown where it disagrees with the mask or, with no mask, near its outline."""
     parts, drawn, labels = fit.rendering.parts.copy(), fit.rendering.silhouette, fit.labels
     if labels.mask is not None:
         parts[drawn != labels.mask] = UNKNOWN
         return parts
-    inner = ndimage.distance_transform_edt(drawn) < 0.025 * labels.scale
-    outer = ndimage.distance_transform_edt(~drawn) < 0.25 * labels.scale  # wide: fur, ears and tail are guesses
+    inner = _near(~drawn, 0.025 * labels.scale)
+    outer = _near(drawn, 0.25 * labels.scale)  # wide: fur, ears and tail are guesses
     (left, top), (right, bottom) = labels.extent[:2] - 2, labels.extent[:2] + labels.extent[2:] + 2
     y, x = np.ogrid[: len(parts), : parts.shape[1]]
     boxed = (x >= left) & (x <= right) & (y >= top) & (y <= bottom)  # outside its box there is no dog

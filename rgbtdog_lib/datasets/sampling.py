@@ -118,7 +118,7 @@ def draw_view(dog: Dog, size: int, use: tuple[str, ...], random: np.random.Gener
     turn = view(azimuth, elevation, random.normal(0, 0.08))
     camera = Camera.centred(size, zoom=np.exp(random.uniform(np.log(0.9), np.log(2.8))))
     dog = framed(dog, camera, turn, random.uniform(0.7, 0.92))
-    if random.random() < 0.25:  # a close-up, which cuts off the body
+    if random.random() < 0.3 and abs(azimuth) < 1.7:  # a close-up of the face, which cuts off the body
         zoom, head = random.uniform(1.2, 2.6), camera.project(dog.points()[N_VERTICES + J["Head"]])
         corner = head - size / zoom * np.array([random.uniform(0.35, 0.65), random.uniform(0.25, 0.5)])
         camera = camera.window(corner[0], corner[1], zoom, size, size)

@@ -37,6 +37,12 @@ def with_photo(labels: LabelledDog, images: Path) -> LabelledDog:
     return labels
 
 
+def height_or_assumed(height: float | None) -> float:
+    metres = ASSUMED_HEIGHT if height is None else height
+    within("height, in metres", metres, 0.05, 2)
+    return metres
+
+
 def assumptions(settings: Settings, height: float | None) -> dict[str, float]:
     """One photo gives neither the focal length nor the dog's size."""
     return {"focal_length_over_longer_side": settings.zoom} | ({} if height else {"height_m": ASSUMED_HEIGHT})
@@ -85,7 +91,7 @@ def _fit_group(group: list[Numbered], images: Path, out: Path, settings: Setting
             try:
                 size = photo_size(images / labels.file_name)
             except InputError:
-                size = labels.size or (1, 1)
+                size = (1, 1)
             record = annotation(number, image, np.full((43, 2), -1), np.zeros(43, bool), np.zeros(size[::-1], bool))
             record |= {"keypoints": [0] * 129, "source_keypoints": [[0, 0]] * len(labels.xy)}
             chunk["annotations"].append(record | {"accepted": False, "reason": str(error)})
@@ -113,8 +119,7 @@ def fit_all(
 
     `height` is the dogs' height at the withers in metres. `where` takes `jobs` or `scheduler`.
     """
-    settings, images = settings or Settings(), Path(images).resolve()
-    within("height, in metres", ASSUMED_HEIGHT if height is None else height, 0.05, 2)
+    settings, images, metres = settings or Settings(), Path(images).resolve(), height_or_assumed(height)
     if not images.is_dir():
         raise InputError(f"{images}: no such folder")
     _refuse_if_hopeless(dogs, images)
@@ -130,7 +135,7 @@ def fit_all(
     with job(out, **what, **options, height=height) as claim:
         if claim.done:
             return
-        task = partial(_fit_group, images=images, out=claim.folder, settings=settings, height=height or ASSUMED_HEIGHT)
+        task = partial(_fit_group, images=images, out=claim.folder, settings=settings, height=metres)
         chunks = claim.chunks(task, list(groups.values()), "fitting", **where)
         assumed = assumptions(settings, height)
         info = {"description": "Model-labelled: fits to people's labels", "images": str(images), "assumed": assumed}

@@ -26,9 +26,10 @@ TO_COARSE = np.array([0, 1, *[2] * 16, 3, 1, 4, 4, 5, 5, 4, 4], np.uint8)
 
 
 @cache
-def splits() -> dict[str, str]:
-    """train, val or test for each photo, by its path under `photos/`."""
-    return {row["photo"]: row["split"] for row in csv.DictReader(read_text(ASSETS / "split.csv").splitlines())}
+def splits(present: bool = False) -> dict[str, str]:
+    """train, val or test for each photo, by its path under `photos/`; or only for those that are `present` there."""
+    rows = csv.DictReader(read_text(ASSETS / "split.csv").splitlines())
+    return {row["photo"]: row["split"] for row in rows if row["photo_present"] == "1" or not present}
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,7 @@ class Collection:
         return [dog.but(file_name=f"{folder}/{dog.file_name}") for dog in dogs]
 
     def _with_photos(self, dogs: list[LabelledDog]) -> list[LabelledDog]:
-        return [d.but(size=photo_size(self.photos / d.file_name)) for d in dogs if d.file_name in self.listed]
-
-    @property
-    def listed(self) -> set[str]:
-        """The photos that the reported results use."""
-        return _listed()
+        return [d.but(size=photo_size(self.photos / d.file_name)) for d in dogs if d.file_name in splits(True)]
 
     def animal_pose(self) -> list[LabelledDog]:
         """Every Animal-Pose dog, with or without its photo, with the masks that WLDO's file adds."""
@@ -66,6 +62,14 @@ class Collection:
     def stanford(self) -> list[LabelledDog]:
         return self._read("stanford_extra/StanfordExtra_sample.json", "stanford_extra/sample_imgs")
 
+    def more_stanford(self) -> list[LabelledDog]:
+        """The rest of StanfordExtra, if it has been fetched. All of it is for training."""
+        folder, known = "stanford_extra_full", {Path(name).name for name in splits()}
+        if not (self.photos / folder / "stanford_dogs").exists():
+            return []
+        dogs = self._read(f"{folder}/StanfordExtra_v12.json", f"{folder}/stanford_dogs/Images")
+        return [dog for dog in dogs if Path(dog.file_name).name not in known]
+
     def dogs(self) -> list[LabelledDog]:
         """The dogs that have both keypoints and a photo."""
         return self._with_photos(self.stanford() + self.animal_pose())
@@ -74,7 +78,7 @@ class Collection:
         """Cats, cows, horses and sheep with keypoints."""
         names = ("cat", "cow", "horse", "sheep")
         every = [self._read("animal_pose/keypoints.json", "animal_pose/images", name) for name in names]
-        return [d.but(sequence=n) for n, dogs in zip(names, every) for d in dogs if d.file_name in self.listed]
+        return [d.but(sequence=n) for n, dogs in zip(names, every) for d in dogs if d.file_name in splits(True)]
 
     def video(self) -> list[LabelledDog]:
         """The labelled frames of BADJA's dog."""
@@ -116,9 +120,3 @@ class Collection:
                                 labels[part.mask > 0] = coarse
                     found.append((name, labels))
         return found
-
-
-@cache
-def _listed() -> set[str]:
-    rows = csv.DictReader(read_text(ASSETS / "split.csv").splitlines())
-    return {row["photo"] for row in rows if row["photo_present"] == "1"}

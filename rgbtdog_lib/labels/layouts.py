@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +94,9 @@ ANIMAL_POSE_XML = Layout(  # the first release, and its conversions to COCO
         *(f"{leg}_{p}" for p in ("Elbow", "Knee", "Paw") for leg in ("L_F", "R_F", "L_B", "R_B")),
     ),
 )
+ANIMAL_POSE_WEB = replace(  # the XML files of its web photos have other names for three things
+    ANIMAL_POSE_XML, titles=tuple(title.replace("Base", "") for title in ANIMAL_POSE_XML.titles)
+)
 AP10K = Layout(
     "ap10k",
     (*_FACE, "Neck02", "tail_base", *(f"{leg}_{p}" for leg in _LEGS for p in ("top", "middle", "paw"))),
@@ -143,7 +146,7 @@ def find_layout(path: Path, titles: Sequence[str] | int, given: str | None = Non
             raise InputError(f"{path}: cannot tell what its {count} keypoints are; give --layout")
         layout = layout_named(given) if given else by_count[count]
     else:
-        for known in (*LAYOUTS.values(), ANIMAL_POSE_XML, Layout("custom", KEYPOINTS)):
+        for known in (*LAYOUTS.values(), ANIMAL_POSE_XML, ANIMAL_POSE_WEB, Layout("custom", KEYPOINTS)):
             ours = dict(zip(map(_plain, known.titles or known.keypoints), known.keypoints))
             if all(_plain(title) in ours for title in titles):
                 return Layout(known.name, tuple(ours[_plain(title)] for title in titles), tuple(titles))

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rgbtdog_lib.labels.labelled import LabelledDog
-from rgbtdog_lib.labels.layouts import ANIMAL_POSE_XML, BADJA, LAYOUTS, STANFORD, find_layout
+from rgbtdog_lib.labels.layouts import ANIMAL_POSE_WEB, ANIMAL_POSE_XML, BADJA, LAYOUTS, STANFORD, find_layout
 from rgbtdog_lib.store.errors import InputError, reading
 from rgbtdog_lib.store.files import read_json, read_text
 from rgbtdog_lib.store.images import photo_size, photos_in
@@ -72,10 +72,10 @@ def _animal_pose_xml(path: Path, photos: dict[str, str], species: str) -> Dogs:
     root = ElementTree.fromstring(read_text(path))
     if species not in (root.findtext("category", species).strip().lower(), "all"):
         return
-    points = {point.attrib["name"].lower(): point.attrib for point in root.iter("keypoint")}
-    if unknown := set(points) - {title.lower() for title in ANIMAL_POSE_XML.titles}:
+    points = {point.attrib["name"].lower().replace("base", ""): point.attrib for point in root.iter("keypoint")}
+    if unknown := set(points) - {title.lower() for title in ANIMAL_POSE_WEB.titles}:
         raise ValueError(f"unknown keypoint {min(unknown)!r}")
-    rows = [[points.get(t.lower(), {}).get(key, 0) for key in ("x", "y", "visible")] for t in ANIMAL_POSE_XML.titles]
+    rows = [[points.get(t.lower(), {}).get(key, 0) for key in ("x", "y", "visible")] for t in ANIMAL_POSE_WEB.titles]
     box = None
     if (bounds := root.find("visible_bounds")) is not None:  # the web photos' files call the top `xmax`
         top = "ymin" if "ymin" in bounds.attrib else "xmax"
@@ -141,13 +141,16 @@ def _folder(folder: Path, images: Path, layout: str | None, species: str) -> Dog
     names.sort(key=lambda name: ("images" in name.parts, name.suffix.lower() != ".png"))
     photos = {key: name.as_posix() for name in names for key in (name.stem, name.name)}
     photos |= {name.with_suffix("").as_posix(): name.as_posix() for name in names}
-    for path in sorted(folder.rglob("[!.]*")):
+    files = sorted(folder.rglob("[!.]*"))
+    # The top of a YOLO set holds lists and licences as well.
+    for path in [file for file in files if "labels" in file.relative_to(folder).parts[:-1]] or files:
         with reading(path, "a label file"):
             if path.suffix.lower() == ".xml":
                 yield from _animal_pose_xml(path, photos, species)
             elif path.suffix.lower() == ".txt" and path.name != "classes.txt":
                 key = path.relative_to(folder).with_suffix("").as_posix()
-                name = photos.get(key) or photos.get(f"images/{key}") or photos.get(path.stem, f"{key}.jpg")
+                places = (key, f"images/{key}", key.replace("labels/", "images/"), path.stem)
+                name = next((photos[place] for place in places if place in photos), f"{key}.jpg")
                 yield from _yolo(path, name, images, layout)
             elif path.suffix.lower() == ".json":
                 yield from read_labels(path, images, layout, species=species)

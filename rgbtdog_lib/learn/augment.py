@@ -24,7 +24,7 @@ def augmented(
     batch: Batch, random: np.random.Generator, chances: dict[str, float] = CHANCES, swap: bool = True
 ) -> Batch:
     """Any single flip, the vertical one too, is a mirror image, so left and right labels `swap`."""
-    images, parts, keypoints, weights = (np.array(array) for array in batch[:4])
+    images, parts, outlines, keypoints, weights = (np.array(array) for array in batch[:5])
     for name, chance in chances.items():
         chosen, augmenter = np.flatnonzero(random.random(len(images)) < chance), _AUGMENTERS[name]
         if not len(chosen):
@@ -33,9 +33,9 @@ def augmented(
         images[chosen] = augmenter(images=images[chosen])
         if name.endswith("flip"):
             axis = int(name == "vertical flip")
-            parts[chosen] = np.flip(parts[chosen], 2 - axis)
+            parts[chosen], outlines[chosen] = (np.flip(a[chosen], 2 - axis) for a in (parts, outlines))
             keypoints[chosen, :, axis] = images.shape[1] - keypoints[chosen, :, axis]
             if swap:
                 parts[chosen] = MIRROR_PARTS[parts[chosen]]
                 keypoints[chosen], weights[chosen] = (a[chosen][:, MIRROR_KEYPOINTS] for a in (keypoints, weights))
-    return Batch(images, parts, keypoints, weights)
+    return Batch(images, parts, outlines, keypoints, weights)

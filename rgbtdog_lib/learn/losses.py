@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from rgbtdog_lib.body.skeleton import UNKNOWN
 
 Heatmaps = Float[Tensor, "batch keypoint side side"]
+PartLogits = Float[Tensor, "batch 24 side side"]
+LabelMaps = UInt8[Tensor, "batch size size"]
 
 
 def gaussians(keypoints: Float[Tensor, "batch keypoint 2"], side: int, sigma: float) -> Heatmaps:
@@ -35,12 +37,31 @@ def heatmap_entropy(logits: Heatmaps, keypoints: Tensor, weights: Float[Tensor, 
     return (entropy * weights * torch.where(inside, 1, 0.2)).mean()
 
 
-def part_entropy(logits: Float[Tensor, "batch 24 side side"], parts: UInt8[Tensor, "batch size size"]) -> Tensor:
-    """Softmax cross entropy, with no weight on unknown pixels."""
-    centres = ((torch.arange(logits.shape[-1]) + 0.5) * parts.shape[-1] / logits.shape[-1]).long()
-    labels = parts[:, centres][:, :, centres].long().flatten()
-    total = F.cross_entropy(logits.permute(0, 2, 3, 1).flatten(0, 2), labels, ignore_index=UNKNOWN, reduction="sum")
-    return total / (labels != UNKNOWN).sum().clamp(min=1)
+def _by_cell(logits: PartLogits, *maps: LabelMaps) -> list[Tensor]:
+    """One row a cell: its logits, and the labels at its centre."""
+    centres = ((torch.arange(logits.shape[-1]) + 0.5) * maps[0].shape[-1] / logits.shape[-1]).long()
+    return [logits.permute(0, 2, 3, 1).flatten(0, 2), *(m[:, centres][:, :, centres].long().flatten() for m in maps)]
+
+
+def part_entropy(logits: PartLogits, parts: LabelMaps) -> Tensor:
+    """The paper's softmax cross entropy, with no weight on unknown pixels."""
+    rows, labels = _by_cell(logits, parts)
+    return F.cross_entropy(rows, labels, ignore_index=UNKNOWN, reduction="sum") / (labels != UNKNOWN).sum().clamp(min=1)
+
+
+def outline_and_parts(logits: PartLogits, parts: LabelMaps, outlines: LabelMaps) -> Tensor:
+    """Ours asks two questions apart. Logit 0: is this background? The others: if not, which part?
+
+    A photo without a mask answers only the second well. One softmax would learn from it to draw dogs too wide.
+    """
+    rows, labels, outline = _by_cell(logits, parts, outlines)
+    sureness = (outline / 127.5 - 1).abs()
+    edge = F.binary_cross_entropy_with_logits(rows[:, 0], (outline < 128).float(), sureness)
+    dog = (labels > 0) & (labels != UNKNOWN)
+    logs, truth = rows[dog, 1:].log_softmax(1), F.one_hot(labels[dog], rows.shape[1])[:, 1:].float()
+    both = (logs.exp() * truth).sum(0)
+    soft_iou = (both + 1) / ((logs.exp() + truth).sum(0) - both + 1)  # so that a paw counts as much as the torso
+    return 2 * edge - (logs * truth).sum() / len(rows) + 0.5 * (1 - soft_iou).mean()
 
 
 def peaks(heatmaps: Heatmaps) -> tuple[Float[Tensor, "batch keypoint 2"], Float[Tensor, "batch keypoint"]]:

@@ -20,7 +20,7 @@ from rgbtdog_lib.store.files import ASSETS, check_same, load_arrays, save_arrays
 from rgbtdog_lib.store.pretrained import BACKBONE, pretrained
 
 Images = UInt8[Tensor, "batch size size 3"]
-Features = Float[Tensor, "batch 256 384"]
+Features = Float[Tensor, "batch patch 384"]
 TASKS = ("keypoints", "parts")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # bfloat16 is several times faster where the processor has instructions for it, and far slower elsewhere.
@@ -117,7 +117,7 @@ def _backbone() -> nn.Module:
 
 @torch.no_grad()
 def backbone_features(images: Images | np.ndarray) -> Features:
-    """What DINOv2-small sees in each of 16 x 16 patches. It never trains, so these can be cached."""
+    """What DINOv2-small sees in each patch of 14 x 14 pixels. It never trains, so these can be cached."""
     x = normalised(torch.as_tensor(images, device=DEVICE))
     return _backbone().forward_features(x.bfloat16() if HALF else x)[:, 1:].half()  # type: ignore[operator]
 
@@ -127,10 +127,8 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.ask, self.answer = (
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width)),
-            nn.Linear(width, width),
-        )
+        self.ask = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.answer = nn.Linear(width, width)
         self.think = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
@@ -145,13 +143,13 @@ class Attention(nn.Module):
 class Head(Network):
     """Attention tells left from right and front from hind; the picture itself sharpens the outline."""
 
-    size = 224
+    size, patches = 280, 20
 
     def __init__(self, width: int = 192, layers: int = 3) -> None:
         super().__init__()
         self.config, self.notes = {"kind": "head", "width": width, "layers": layers}, {}
         self.project = nn.Sequential(nn.LayerNorm(384), nn.Linear(384, width))
-        waves = torch.cartesian_prod(*[torch.linspace(-1, 1, 16)] * 2) @ torch.randn(2, width) * 2
+        waves = torch.cartesian_prod(*[torch.linspace(-1, 1, self.patches)] * 2) @ torch.randn(2, width) * 2
         self.position = nn.Parameter(0.5 * torch.sin(waves + 6.3 * torch.rand(width)))
         self.attend = nn.Sequential(*(Attention(width) for _ in range(layers)), nn.LayerNorm(width))
         self.coarse = nn.Sequential(nn.ConvTranspose2d(width, 96, 2, 2), nn.ReLU(inplace=True), _unit(96, 96, 3))
@@ -159,13 +157,16 @@ class Head(Network):
         self.edges, self.up = _unit(3, 16, 3, 2), nn.ConvTranspose2d(96, 32, 2, 2)
         self.parts = nn.Sequential(_unit(48, 32, 3), nn.Conv2d(32, len(CLASSES), 1))
 
+    @staticmethod
+    def glimpse(images: Images) -> Images:
+        """The picture at the size at which the head reads its edges."""
+        return F.interpolate(images.permute(0, 3, 1, 2), 8 * Head.patches, mode="nearest-exact").permute(0, 2, 3, 1)
+
     def forward(self, images: Images, features: Features | None = None) -> list[Output]:
         features = backbone_features(images) if features is None else features
         tokens = self.attend(self.project(features.float()) + self.position)
-        coarse = self.coarse(tokens.unflatten(1, (16, 16)).permute(0, 3, 1, 2))
-        edges = self.edges(
-            normalised(F.interpolate(images.permute(0, 3, 1, 2), 128, mode="nearest-exact").permute(0, 2, 3, 1))
-        )
+        coarse = self.coarse(tokens.unflatten(1, (self.patches, -1)).permute(0, 3, 1, 2))
+        edges = self.edges(normalised(self.glimpse(images)))
         return [Output(self.heatmaps(coarse).float(), self.parts(torch.cat([self.up(coarse), edges], 1)).float())]
 
 

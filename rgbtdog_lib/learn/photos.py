@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from rgbtdog_lib.fit.batch import ASSUMED_HEIGHT, assumptions, fit_fields
+from rgbtdog_lib.fit.batch import assumptions, fit_fields, height_or_assumed
 from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, layout_named
 from rgbtdog_lib.labels.writers import Record, annotation, image_record, listed, write_coco
 from rgbtdog_lib.learn.networks import TASKS, Head, Network, backbone_features, load_network
 from rgbtdog_lib.learn.prediction import SURE, find_dogs, predict, predict_cropped
-from rgbtdog_lib.store.errors import InputError, within
+from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.files import fingerprint, read_json, write_json
 from rgbtdog_lib.store.images import photo_size, photos_in, read_photo, write_image
 from rgbtdog_lib.store.jobs import job
@@ -65,8 +65,7 @@ def predict_all(
     height: float | None = None,
 ) -> None:
     """Write `out`/annotations.json for a photo or a folder. Unreadable photos are named and skipped."""
-    source, network = Path(source).resolve(), load_network(weights)
-    within("height, in metres", ASSUMED_HEIGHT if height is None else height, 0.05, 2)
+    source, network, metres = Path(source).resolve(), load_network(weights), height_or_assumed(height)
     layout_named(layout or "rgbtdog")
     if network.tasks != TASKS:
         raise InputError(f"{weights}: was trained for {network.tasks[0]} alone")
@@ -88,20 +87,18 @@ def predict_all(
     ) as claim:
         if claim.done:
             return
-        chunks = [claim.work / f"{number}.json" for number in range(len(photos))]
-        for number, (path, chunk) in enumerate(zip(tqdm(photos, "predicting", leave=False, disable=None), chunks), 1):
+        chunks, left = claim.unfinished(list(enumerate(photos, 1)))
+        for chunk, (number, path) in tqdm(left, "predicting", leave=False, disable=None):
             try:
-                if not chunk.exists():
-                    photo = read_photo(path)
-                    image = image_record(number, path.relative_to(folder).as_posix(), *photo.shape[1::-1])
-                    records = _label(
-                        photo, image, network, claim.folder, layout, cropped, fit and (height or ASSUMED_HEIGHT)
-                    )
-                    write_json(chunk, {"images": [image], "annotations": records})
-                    if not records:
-                        log.warning("%s: no dog found", image["file_name"])
+                photo = read_photo(path)
             except InputError as error:
                 log.warning("skipped %s", error)
+                continue
+            image = image_record(number, path.relative_to(folder).as_posix(), *photo.shape[1::-1])
+            records = _label(photo, image, network, claim.folder, layout, cropped, metres if fit else None)
+            write_json(chunk, {"images": [image], "annotations": records})
+            if not records:
+                log.warning("%s: no dog found", image["file_name"])
         if not any(chunk.exists() for chunk in chunks):
             raise InputError(f"{source}: none of its photos can be read")
         info: Record = {

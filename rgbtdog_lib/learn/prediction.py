@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 from PIL import Image
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -49,27 +50,51 @@ def _maps(network: Network, images: Tensor) -> Output:
         heatmaps, parts = network(torch.cat([images, images.flip(2)]) if ours else images)[-1]
     if not ours:
         return Output(heatmaps, parts.softmax(1))
-    heatmaps, parts = heatmaps.flatten(2).softmax(-1).view(heatmaps.shape), parts.softmax(1)
+    heatmaps, behind = heatmaps.flatten(2).softmax(-1).view(heatmaps.shape), parts[:, :1].sigmoid()
+    parts = torch.cat([behind, (1 - behind) * parts[:, 1:].softmax(1)], 1)
     twins = (MIRROR_KEYPOINTS.tolist(), MIRROR_PARTS[: len(CLASSES)].tolist())
     return Output(*((m[: len(images)] + m[len(images) :, t].flip(-1)) / 2 for m, t in zip((heatmaps, parts), twins)))
 
 
+def _snapped(chance: Float[np.ndarray, "side side"], picture: Picture) -> Float[np.ndarray, "side side"]:
+    """He, Sun and Tang's guided filter: in each small window, the chance becomes linear in the colour."""
+
+    def local(values: np.ndarray) -> np.ndarray:
+        return ndimage.uniform_filter(values, [len(chance) // 40 * 2 + 1] * 2 + [1] * (values.ndim - 2))
+
+    colour = np.dstack([picture, np.full_like(picture[..., 0], 255)])[..., None] / np.float32(255)
+    moments = local(colour * colour.swapaxes(2, 3)) + np.diag([1e-3, 1e-3, 1e-3, 0])
+    return (local(np.linalg.solve(moments, local(colour * chance[..., None, None]))) * colour).sum((2, 3))
+
+
+def _part_ids(network: Network, chances: Float[Tensor, "1 24 side side"], photo: Picture, box: Box) -> np.ndarray:
+    """First dog or not, then which part: a pixel torn between two legs is still a dog's."""
+    left, top, side = square_around(box)
+    size = min(int(side) + 1, 288)
+    maps = F.interpolate(chances, size, mode="bilinear")[0].permute(1, 2, 0).cpu().numpy()
+    behind = _snapped(maps[..., 0], crop(photo, left, top, side, size)) if isinstance(network, Head) else maps[..., 0]
+    # What lies well outside the box is another dog's.
+    x, y = abs((np.arange(size) + 0.5) / size - 0.5) < box[2:, None] / (2 * side) + 0.04
+    ids = (maps[..., 1:].argmax(-1) + 1) * (behind < 0.5) * np.outer(y, x)
+    window = (np.array([-left, -top, photo.shape[1] - left, photo.shape[0] - top]) * size / side).tolist()
+    return np.array(Image.fromarray(ids.astype(np.uint8)).transform(photo.shape[1::-1], Image.Transform.EXTENT, window))
+
+
 def predict(networks: Sequence[Network], photo: Picture, box: Box) -> Prediction:
     """The dog in `box`. Give one network that does both tasks, or one for each."""
-    left, top, side = square_around(np.asarray(box))
-    maps: dict[str, tuple[Network, Output]] = {}
+    box = np.asarray(box, float)
+    left, top, side = square_around(box)
     for network in networks:
-        output = _maps(network, torch.from_numpy(crop(photo, left, top, side, network.size))[None].to(DEVICE))
-        maps |= dict.fromkeys(network.tasks, (network, output))
-    (network, (heatmaps, _)), (_, (_, chances)) = maps["keypoints"], maps["parts"]
-    xy, mass = peaks(heatmaps)
-    confidence = (mass if isinstance(network, Head) else heatmaps.amax((2, 3)))[0].clamp(0, 1)
-    chances = F.interpolate(chances, min(int(side) + 1, 320), mode="bilinear")[0]
-    # First dog or not, then which part: a pixel torn between two legs is still a dog's.
-    ids = ((chances[1:].permute(1, 2, 0).argmax(-1) + 1) * (chances[0] < 0.5)).byte().cpu().numpy()
-    window = np.array([-left, -top, photo.shape[1] - left, photo.shape[0] - top]) * len(ids) / side
-    parts = Image.fromarray(ids).transform(photo.shape[1::-1], Image.Transform.EXTENT, window.tolist())
-    return Prediction(xy[0].cpu().numpy() * side + [left, top], confidence.cpu().numpy(), np.array(parts))
+        heatmaps, chances = _maps(
+            network, torch.from_numpy(crop(photo, left, top, side, network.size))[None].to(DEVICE)
+        )
+        if "keypoints" in network.tasks:
+            shares, mass = peaks(heatmaps)
+            xy = shares[0].cpu().numpy() * side + [left, top]
+            confidence = (mass if isinstance(network, Head) else heatmaps.amax((2, 3)))[0].clamp(0, 1)
+        if "parts" in network.tasks:
+            parts = _part_ids(network, chances, photo, box)
+    return Prediction(xy, confidence.cpu().numpy(), parts)
 
 
 def predict_cropped(networks: Sequence[Network], photo: Picture) -> Prediction:

@@ -16,7 +16,7 @@ from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.learn import losses
 from rgbtdog_lib.learn.augment import augmented
 from rgbtdog_lib.learn.crops import Batch, Crops, draw_batch
-from rgbtdog_lib.learn.networks import DEVICE, HALF, Head, Network, build
+from rgbtdog_lib.learn.networks import DEVICE, HALF, Head, Network, Output, build
 from rgbtdog_lib.store.errors import within
 from rgbtdog_lib.store.files import check_same, load_arrays, save_arrays
 
@@ -26,15 +26,20 @@ History = list[dict[str, float]]
 
 def batch_losses(network: Network, batch: Batch, model: Callable | None = None) -> dict[str, Tensor]:
     """Each task's loss, averaged over the stacks. `model` is the network's distributed wrapper, if any."""
-    images, parts, keypoints, weights, *features = (torch.from_numpy(a).to(DEVICE) for a in batch if a is not None)
+    tensors = (torch.from_numpy(array).to(DEVICE) for array in batch if array is not None)
+    images, parts, outlines, keypoints, weights, *features = tensors
+    ours, places, weights = isinstance(network, Head), keypoints.float() / network.size, weights.float()
     with torch.autocast("cpu", torch.bfloat16, HALF):
         outputs = (model or network)(images, *features)
-    heatmap_loss = losses.heatmap_entropy if isinstance(network, Head) else losses.heatmap_error
-    each = {
-        "keypoints": lambda output: heatmap_loss(output.heatmaps, keypoints.float() / network.size, weights),
-        "parts": lambda output: losses.part_entropy(output.parts, parts),
-    }
-    return {task: torch.stack([each[task](output) for output in outputs]).mean() for task in network.tasks}
+
+    def loss(task: str, output: Output) -> Tensor:
+        if task == "keypoints":
+            return (losses.heatmap_entropy if ours else losses.heatmap_error)(output.heatmaps, places, weights)
+        if ours:
+            return losses.outline_and_parts(output.parts, parts, outlines)
+        return losses.part_entropy(output.parts, parts)
+
+    return {task: torch.stack([loss(task, output) for output in outputs]).mean() for task in network.tasks}
 
 
 def _save(path: Path, network: Network, optimiser: torch.optim.Optimizer, step: int, history: History) -> None:
@@ -96,7 +101,7 @@ def train(
         start, random = time.perf_counter(), np.random.default_rng([seed, step, rank])
         batch = draw_batch(sets, shares, 10, random)
         if ours:
-            optimiser.param_groups[0]["lr"] = 2e-3 * min((step + 1) / 40, 1, 1.5 * (1 - step / steps))
+            optimiser.param_groups[0]["lr"] = 2e-3 * min((step + 1) / min(40, steps / 8), 1, 1.5 * (1 - step / steps))
         else:
             batch = augmented(batch, random)
         totals["loading seconds"] += time.perf_counter() - start

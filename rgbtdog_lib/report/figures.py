@@ -22,7 +22,7 @@ from rgbtdog_lib.report.pictures import PALETTE, Window, film_strip, with_keypoi
 from rgbtdog_lib.report.plots import Shown, sheet
 from rgbtdog_lib.store.files import atomic
 from rgbtdog_lib.store.images import Picture, read_photo
-from rgbtdog_lib.store.runs import Run, code_hash
+from rgbtdog_lib.store.runs import Run
 
 Panels = tuple[list[Picture], str, dict]  # the pictures, what they show, and `sheet`'s other arguments
 
@@ -30,13 +30,11 @@ Panels = tuple[list[Picture], str, dict]  # the pictures, what they show, and `s
 def mixed_network(run: Run) -> tuple[list[Network], str]:
     """The best network trained on Mixed that this run has, and its name."""
     if run.profile.teaching and not run.profile.head_steps:
-        return stages.networks(
-            run, "shipped", "Mixed"
-        ), "the shipped hourglass (trained on Mixed at the laptop profile)"
-    kind = stages.kinds(run)[-1]
-    return stages.networks(
-        run, kind, "Mixed"
-    ), f"{'our DINOv2 head' if kind == 'head' else 'the hourglass'} trained on Mixed"
+        kind, name = "shipped", "the shipped hourglass (trained on Mixed at the laptop profile)"
+    else:
+        kind = stages.kinds(run)[-1]
+        name = f"{'our DINOv2 head' if kind == 'head' else 'the hourglass'} trained on Mixed"
+    return stages.networks(run, kind, "Mixed"), name
 
 
 def showing(clips: list[Clip], motion: str, count: int) -> tuple[Clip, np.ndarray]:
@@ -115,8 +113,8 @@ def _data_sets(run: Run, view: Run) -> Panels:
 
 
 def _keypoints(run: Run, view: Run) -> Panels:
-    (networks, name), pictures = mixed_network(run), []
-    for dog in _spread(_large(stages.dogs(view, "test")), 10):
+    (networks, name), dogs, pictures = mixed_network(run), _large(stages.dogs(view, "test")), []
+    for dog in _spread(dogs, min(len(dogs) // 5 * 5 or 5, 10)):
         photo, window = read_photo(stages.photos(view).photos / dog.file_name), Window(dog.extent)
         found = predict(networks, photo, dog.extent)
         pictures.append(
@@ -237,5 +235,5 @@ def figure(run: Run, number: int) -> Shown:
         with atomic(path) as temporary:
             temporary.write_bytes(shown.png(200 if number <= 2 else 130))
         if not private:
-            run.record(path, notebook, len(pictures), source, caption=shown.caption, code=code_hash("learn"))
+            run.record(path, notebook, len(pictures), source, caption=shown.caption)
     return shown

@@ -28,10 +28,8 @@ from rgbtdog_lib.motion.variety import PoseBank, held_out
 from rgbtdog_lib.report import paper
 from rgbtdog_lib.report.plots import Table
 from rgbtdog_lib.store.files import fingerprint, write_text
-from rgbtdog_lib.store.runs import Run, code_hash
+from rgbtdog_lib.store.runs import Run
 
-# Which set's network ships. Our head draws better outlines on validation photos without PGT.
-SHIPPED = {"hourglass": "Mixed", "head": "Synth"}
 Made = tuple[pd.DataFrame, str, int]  # the numbers, what they are, and how many samples made them
 _NOT_THEIRS = "Our test dogs are not the paper's, so its numbers are context, not a like-for-like comparison."
 
@@ -269,10 +267,7 @@ TABLES: dict[str, tuple[str, Callable[[Run], Made]]] = {
 
 def _weights(run: Run) -> dict[str, str]:
     """The hashes of what this run trained, under the names that they would ship as."""
-    made = {
-        f"network_{kind}.npz": fingerprint(*stages.network_files(run, kind, SHIPPED[kind]))
-        for kind in stages.kinds(run)
-    }
+    made = {f"network_{kind}.npz": fingerprint(*stages.network_files(run, kind, "Mixed")) for kind in stages.kinds(run)}
     return made | {"prior_captured.npz": stages.trained_prior(run)[0].hash}
 
 
@@ -288,14 +283,7 @@ def save_table(run: Run, name: str, notebook: str, made: Made) -> Table:
     rows = table.rounded.assign(run=["the paper" if str(row).startswith("paper") else made_by for row in frame.index])
     for suffix, content in ((".csv", rows.to_csv(lineterminator="\n")), (".md", table._repr_markdown_())):
         write_text(path := run.figures / f"table_{name}{suffix}", content)
-        run.record(
-            path,
-            notebook,
-            samples,
-            run.source,
-            code=code_hash("learn"),
-            **({"made": _weights(run)} if name == "4" else {}),
-        )
+        run.record(path, notebook, samples, run.source, **({"made": _weights(run)} if name == "4" else {}))
     return table
 
 

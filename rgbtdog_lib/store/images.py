@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 from PIL import Image, ImageOps
 
 from rgbtdog_lib.store.errors import MAX_PIXELS, InputError, reading
@@ -14,6 +15,7 @@ from rgbtdog_lib.store.files import atomic
 Picture = UInt8[np.ndarray, "height width 3"]
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse those photos ourselves
 
 
 def _upright(path: Path) -> Image.Image:
@@ -68,12 +70,19 @@ def photo_size(path: Path) -> tuple[int, int]:
     return _upright(path).size
 
 
-def crop(pixels: np.ndarray, left: float, top: float, side: float, size: int, fill: int = 0) -> np.ndarray:
+def crop(
+    pixels: np.ndarray, left: float, top: float, side: float, size: int, fill: int = 0, turn: float = 0.0
+) -> np.ndarray:
     """A square window, resampled to `size` pixels: smoothly for a picture, by the nearest for labels."""
     image, smooth = Image.fromarray(pixels), pixels.ndim == 3
-    if smooth and (shrink := int(side / size + 0.35)) > 1:
-        image, left, top, side = image.reduce(shrink), left / shrink, top / shrink, side / shrink
-    how = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
-    window = (left, top, left + side, top + side)
-    colour = (fill,) * 3 if smooth else fill
-    return np.array(image.transform((size, size), Image.Transform.EXTENT, window, how, fillcolor=colour))
+    shrink = max(int(side / size + 0.35), 1) if smooth else 1
+    window = (crop_map(left, top, side, size, turn) / shrink).ravel().tolist()
+    how, colour = (Image.Resampling.BICUBIC, (fill,) * 3) if smooth else (Image.Resampling.NEAREST, fill)
+    image = image.reduce(shrink) if shrink > 1 else image
+    return np.array(image.transform((size, size), Image.Transform.AFFINE, window, how, fillcolor=colour))
+
+
+def crop_map(left: float, top: float, side: float, size: int, turn: float = 0.0) -> Float[np.ndarray, "2 3"]:
+    """From a crop's (x, y, 1) to the photo's pixels. The window is turned about its centre by `turn` radians."""
+    axes = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    return np.column_stack([axes * side / size, [left, top] + (1 - axes.sum(1)) * side / 2])

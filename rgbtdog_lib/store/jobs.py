@@ -32,10 +32,14 @@ class Job:
         """For what is only needed until the job is done."""
         return self.folder / ".work"
 
-    def chunks(self, function: Callable[[Any], Any], items: Sequence[Any], label: str, **where: Any) -> list[Path]:
-        """A JSON file of `function(item)` for each item. Those that exist already are not made again."""
+    def unfinished(self, items: Sequence[Any]) -> tuple[list[Path], list[tuple[Path, Any]]]:
+        """The JSON file of each item's result, and the files still to be made, with their items."""
         paths = [self.work / f"{index}.json" for index in range(len(items))]
-        left = [(path, item) for path, item in zip(paths, items) if not path.exists()]
+        return paths, [(path, item) for path, item in zip(paths, items) if not path.exists()]
+
+    def chunks(self, function: Callable[[Any], Any], items: Sequence[Any], label: str, **where: Any) -> list[Path]:
+        """A JSON file of `function(item)` for each item, made by workers."""
+        paths, left = self.unfinished(items)
         for _ in mapped(partial(_do_chunk, function), left, label, **where):
             pass
         return paths

@@ -33,7 +33,7 @@ PROFILES = {
     profile.name: profile
     for profile in (
         Profile("quick", 4, 300, 16, 12, 4, "rich", 400, 32, 64, 60, False, 0),
-        Profile("laptop", 1, 6000, 100_000, 100, 29, "rich", 8000, 64, 128, 2500, True, 2000),
+        Profile("laptop", 1, 6000, 100_000, 100, 29, "rich", 8000, 64, 128, 3000, True, 2200),
         Profile("paper", 1, 60_000, 100_000, 1000, 200, "paper", 50_000, 256, 256, 0, False, 20_000),
     )
 }

@@ -42,12 +42,13 @@ class Run:
     out: Path
     seed: int = 0
     name: str = ""  # of its folder under runs/, if not the profile's
+    own_prior: bool = True  # else it fits with the shipped one
 
     @staticmethod
     def start(profile: str = "quick", data: Any = None, out: Any = None, seed: int = 0, **changes: Any) -> Run:
         """`changes` are fields of the profile. None leaves one as it is."""
         one_of("profile", profile, PROFILES)
-        chosen, changes = (PROFILES[profile], {name: value for name, value in changes.items() if value is not None})
+        chosen, changes = PROFILES[profile], {name: value for name, value in changes.items() if value is not None}
         for name, value in changes.items():
             one_of("parameter", name, PARAMETERS)
             if type(value) is not type(getattr(chosen, name)):
@@ -62,7 +63,7 @@ class Run:
             raise InputError(f"the {profile} profile needs real data: give --data, or run `rgbtdog data fetch`")
         here = Path.cwd()
         out = Path(out).resolve() if out else here.parent if here.name == "notebooks" else here
-        return Run(replace(chosen, **changes), folder, out, int(seed))
+        return Run(replace(chosen, **changes), folder, out, int(seed), own_prior=not chosen.teaching)
 
     @staticmethod
     def of(namespace: Mapping[str, Any]) -> Run:
@@ -116,8 +117,8 @@ class Run:
             content = read_json(manifest) if manifest.exists() else {**stamp("manifest"), "files": {}}
             check_stamp(manifest, content, "manifest")
             entry = {"notebook": notebook, "profile": self.profile.name, "data": source, "seed": self.seed}
-            entry |= {"samples": samples, "hash": fingerprint(path), **more}
+            entry |= {"samples": samples, "hash": fingerprint(path), "code": code_hash(LAYERS[-1]), **more}
             content["files"] = dict(sorted({**content["files"], path.name: entry}.items()))
-            content |= {"settings": vars(self.profile), "code": code_hash(LAYERS[-1])}
+            content["settings"] = vars(self.profile)
             content["assets"] = {name: asset_hash(name) for name in INPUT_ASSETS}
             write_json(manifest, content, 1)

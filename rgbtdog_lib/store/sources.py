@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import csv
 import os
+import tarfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from urllib.parse import quote
+from zipfile import ZipFile
 
 from rgbtdog_lib.store.errors import InputError, one_of
 from rgbtdog_lib.store.files import ASSETS, read_text
 
-GITHUB = "https://raw.githubusercontent.com"
 TERMS = {
     "mocap/mann": "Zhang, Starke, Komura and Saito 2018. CC BY-NC 4.0: no commercial use.",
     "mocap/labrador": "Han, Zhu, Sheng and others 2024. MIT, and meant for research only.",
@@ -24,22 +25,24 @@ TERMS = {
     "photos/ap10k": "Yu and others 2021. CC BY 4.0.",
     "photos/backgrounds": "SUN, 8 Scenes and ADE20K. Non-commercial research and education.",
 }
+# Large, and fetched only when named.
+FULL_SETS = {
+    "photos/stanford_extra_full": "800 MB. " + TERMS["photos/stanford_extra"],
+    "photos/dog_pose": "350 MB. Ultralytics' copy of StanfordExtra: AGPL-3.0, and its photos are non-commercial.",
+}
+ARCHIVES = (".tar", ".zip")
 
 
 class Source(NamedTuple):
-    file: str  # under the data folder
-    address: str  # repository, commit and path
-    sha256: str
+    file: str  # under the data folder; for an archive, the folder that it is unpacked into
+    address: str
+    sha256: str  # empty if none is published
 
 
 def sources(part: str) -> list[Source]:
-    one_of("data set", part, TERMS)
+    one_of("data set", part, TERMS | FULL_SETS)
     rows = csv.DictReader(read_text(ASSETS / "sources.csv").splitlines())
-    return [
-        Source(row["file"], f"{row['repository']}/{row['commit']}/{quote(row['path'])}", row["sha256"])
-        for row in rows
-        if row["file"].startswith(f"{part}/")
-    ]
+    return [Source(**row) for row in rows if f"{row['file']}/".startswith(f"{part}/")]
 
 
 def data_folder(given: Path | str | None = None) -> Path | None:
@@ -51,7 +54,7 @@ def data_folder(given: Path | str | None = None) -> Path | None:
 
 
 def missing(data: Path, part: str) -> list[Source]:
-    return [source for source in sources(part) if not (data / source.file).is_file()]
+    return [source for source in sources(part) if not (data / source.file).exists()]
 
 
 def require(data: Path, *parts: str) -> None:
@@ -67,21 +70,39 @@ def captured_dogs(data: Path) -> list[list[Path]]:
     return [[data / source.file for source in sources(part)] for part in parts]
 
 
-def fetch(data: Path, wanted: list[Source], base: str = GITHUB) -> None:
+def _unpack(archive: Path, folder: Path, into: Path) -> None:
+    """`folder` appears whole, or not at all. Links are left out."""
+    with ZipFile(archive) if archive.suffix == ".zip" else tarfile.open(archive) as opened:
+        names = opened.namelist() if isinstance(opened, ZipFile) else opened.getnames()
+        if outside := [name for name in names if not (into / name).resolve().is_relative_to(into)]:
+            raise InputError(f"{folder}: its archive holds {outside[0]!r}, which leaves the folder")
+        if isinstance(opened, ZipFile):
+            opened.extractall(into)
+        else:
+            opened.extractall(into, [member for member in opened if member.isfile()])
+    into.rename(folder)
+
+
+def fetch(data: Path, wanted: list[Source]) -> None:
     """Download files and verify their checksums. A file appears only when whole, so a rerun resumes."""
     import pooch
     from tqdm import tqdm
 
     pooch.get_logger().setLevel("WARNING")
     for source in tqdm(wanted, "fetching", leave=False, disable=None):
-        target = (data / source.file).resolve()
+        target, suffix = (data / source.file).resolve(), Path(source.address).suffix
         if data.resolve() not in target.parents:
             raise InputError(f"{source.file}: leaves the data folder")
+        packed = suffix in ARCHIVES
+        download = target.with_name(target.name + suffix * packed)
         try:
-            pooch.retrieve(f"{base}/{source.address}", f"sha256:{source.sha256}", target.name, target.parent)
+            pooch.retrieve(source.address, source.sha256 or None, download.name, download.parent, progressbar=packed)
         except ValueError as error:
             raise InputError(f"{source.file}: the download has the wrong checksum, and was discarded") from error
         except OSError as error:
-            raise InputError(
-                f"{source.file}: the download failed ({type(error).__name__}); run again to resume"
-            ) from error
+            cause = type(error).__name__
+            raise InputError(f"{source.file}: the download failed ({cause}); run again to resume") from error
+        if packed:
+            with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+                _unpack(download, target, Path(scratch) / "unpacked")
+            download.unlink()
