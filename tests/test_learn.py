@@ -133,12 +133,12 @@ def test_two_processes_train_under_torchrun(tmp_path):
 
 
 def test_your_own_coco_keypoints_are_a_training_set(tmp_path):
-    write_synth(tmp_path, Plan(2, size=64, layout="ap10k"), jobs=1)
+    write_synth(tmp_path, Plan(2, size=64, layout="stanford-extra"), jobs=1)
     ours = StoredSet(tmp_path)[0]
     (tmp_path / "job.json").unlink()
     theirs = StoredSet(tmp_path)[0]
-    assert 0 < (theirs.weights > 0).sum() <= 17 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
-    np.testing.assert_allclose(theirs.keypoints[theirs.weights > 0], ours.keypoints[theirs.weights > 0], atol=0.3)
+    assert 0 < (theirs.weights > 0).sum() <= 24 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
+    np.testing.assert_allclose(theirs.keypoints[theirs.weights > 0], ours.keypoints[theirs.weights > 0], atol=0.01)
 
 
 def test_the_small_shipped_network_finds_rendered_dogs(dogs, stand_ins):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ from rgbtdog_lib.store.errors import InputError, within
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _controller = cache(ThreadpoolController)
+# joblib takes a worker's cache of backgrounds for a leak, and replaces the worker. No work is lost.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 
 
 def one_thread() -> Any:
