@@ -100,7 +100,11 @@ def predict(networks: Sequence[Network], photo: Picture, box: Box) -> Prediction
 def predict_cropped(networks: Sequence[Network], photo: Picture) -> Prediction:
     """A photo of one dog, with any margin: look once to find its extent, and then again, closer."""
     first = predict(networks, photo, np.array([0, 0, photo.shape[1], photo.shape[0]], float))
-    return predict(networks, photo, box_of(first.parts > 0)) if (first.parts > 0).mean() > 0.01 else first
+    if (first.parts > 0).mean() < 0.01:
+        return first
+    pieces, _ = ndimage.label(first.parts)
+    areas = np.bincount(pieces[pieces > 0])
+    return predict(networks, photo, box_of((areas > areas.max() / 10)[pieces]))  # specks would widen the box
 
 
 @torch.no_grad()
