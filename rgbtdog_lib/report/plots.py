@@ -130,6 +130,6 @@ def study(name: str) -> Table:
     """What `make studies` or `make bench` recorded, with its method."""
     method, rest = read_text(ASSETS / "studies" / f"{name}.csv").split("\n", 1)
     command = "bench" if name.startswith("speed") else "studies"
-    return Table(
-        pd.read_csv(io.StringIO(rest), index_col=0), f"Recorded by `make {command}`, not by this run. {method[2:]}", 2
-    )
+    frame = pd.read_csv(io.StringIO(rest), index_col=0)
+    frame = frame.astype({title: "Int64" for title, column in frame.items() if (column.dropna() % 1 == 0).all()})
+    return Table(frame, f"Recorded by `make {command}`, not by this run. {method[2:]}", 2)
