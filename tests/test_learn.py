@@ -73,14 +73,14 @@ def test_a_jittered_crop_keeps_pixels_and_labels_together(seed):
         np.testing.assert_allclose(np.add(center_of_mass(pixels)[::-1], 0.5), cut.keypoints[0], atol=0.5)
 
 
-def test_a_photo_without_a_mask_teaches_our_head_parts_and_hardly_the_outline():
+def test_a_photo_without_a_mask_teaches_our_head_parts_and_its_outline_only_as_a_last_resort():
     pulls = []
-    for outline in (255, 139):
-        logits, parts = torch.zeros(1, 24, 2, 2, requires_grad=True), torch.full((1, 2, 2), 3)
-        losses.outline_and_parts(logits, parts, torch.full((1, 2, 2), outline)).backward()
-        pulls.append(logits.grad[0, [0, 3], 0, 0])
-    (sure, part), (guessed, same_part) = pulls
-    assert part == same_part < 0 < guessed < 0.1 * sure
+    for outlines in ([255, 255], [139, 139], [139, 255]):
+        logits, parts = torch.zeros(2, 24, 1, 1, requires_grad=True), torch.full((2, 1, 1), 3)
+        losses.outline_and_parts(logits, parts, torch.tensor(outlines).view(2, 1, 1)).backward()
+        pulls.append(logits.grad[0, [0, 3], 0, 0].tolist())
+    (sure, guessed, beside_a_mask), parts = zip(*pulls)
+    assert len(set(parts)) == 1 and parts[0] < 0 == beside_a_mask < guessed < 0.1 * sure
 
 
 def test_mixed_draws_its_sets_in_proportion(crops, random):

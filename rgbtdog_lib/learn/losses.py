@@ -56,6 +56,8 @@ def outline_and_parts(logits: PartLogits, parts: LabelMaps, outlines: LabelMaps)
     """
     rows, labels, outline = _by_cell(logits, parts, outlines)
     sureness = (outline / 127.5 - 1).abs()
+    if (outline == 255).any():  # a fit's guess at the outline is the last resort: it lacks the real fur and tail
+        sureness = sureness.floor()
     edge = F.binary_cross_entropy_with_logits(rows[:, 0], (outline < 128).float(), sureness)
     dog = (labels > 0) & (labels != UNKNOWN)
     logs, truth = rows[dog, 1:].log_softmax(1), F.one_hot(labels[dog], rows.shape[1])[:, 1:].float()

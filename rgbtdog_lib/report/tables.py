@@ -124,7 +124,7 @@ def _landmarks(run: Run) -> Made:
         }
     ).T
     text = f"PCK@0.15 against {'people' if run.data else 'the renderer'}'s keypoints on {len(dogs)} test dogs,"
-    text += f" with the {accepted.count(False)} rejected fits counted."
+    text += f" rejected fits ({accepted.count(False)}) included."
     text += " Hidden keypoints were kept from the fit, a quarter at a time."
     text += " BARC's average is as printed; it cannot follow from its own row."
     return (
