@@ -14,9 +14,9 @@ from pycocotools.cocoeval import COCOeval
 from scipy.spatial.transform import Rotation
 from torch.utils.data import DataLoader
 
-from rgbtdog_lib import InputError, LiveSet, StoredSet, authored_coat, fit_dog, read_labels
+from rgbtdog_lib import InputError, LiveSet, StoredSet, authored_coat, fit_dog, read_labels, stages
 from rgbtdog_lib.body.skeleton import MIRROR_PARTS, UNKNOWN, mirror_pose
-from rgbtdog_lib.datasets import synth
+from rgbtdog_lib.datasets import gather, synth
 from rgbtdog_lib.datasets.gather import gather_sources
 from rgbtdog_lib.datasets.pgt import pgt_parts
 from rgbtdog_lib.datasets.sampling import Sources, draw_sample, visible_labels
@@ -24,6 +24,7 @@ from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.fit.batch import fit_of
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit
+from rgbtdog_lib.labels.collection import splits
 from rgbtdog_lib.labels.labelled import decode_mask
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.writers import dog_of, read_coco
@@ -31,6 +32,7 @@ from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.render.renderer import Light, render
 from rgbtdog_lib.store.images import read_ids, write_image
+from rgbtdog_lib.store.runs import Run
 
 PLAN = Plan(420, seed=5, size=64)
 WORDS = ("synth", "--count", 420, "--seed", 5, "--size", 64, "--out")
@@ -181,3 +183,16 @@ def test_a_lifted_coat_has_the_dogs_colours_on_both_sides(dogs, body):
     photo = render(fit.dog, fit.camera, coat, Light(diffuse=(0, 0, 0), ambient=(1, 1, 1))).image
     errors = abs(lift_coat(Fit(fit.labels.but(segmentation=None), fit.camera, fit.steps), photo) - coat).reshape(2, -1)
     assert np.median(errors, 1).max() < 0.5 * np.median(abs(coat - coat.mean((0, 1, 2, 3))))
+
+
+def test_only_training_photos_feed_pgt_and_the_coats(data, tmp_path, monkeypatch):
+    lifted = []
+    monkeypatch.setattr(gather, "lift_coat", lambda fit, photo: lifted.append(fit.labels.file_name) or 0)
+    monkeypatch.setattr(gather, "shows_its_coat", lambda dog: dog.mask is not None)
+    for module in (gather, stages):
+        monkeypatch.setattr(module, "retarget_all", lambda *_: ([authored_clip("trot")], []))
+    run = Run.start(data=data, out=tmp_path, max_dogs=20)
+    from_command, from_run = gather_sources(data), stages.sources(run)
+    taught = [image["source"] for image in read_coco(stages.pgt(run))["images"]]
+    assert len(from_command.coats) and len(from_run.coats) and taught
+    assert {splits()[name] for name in lifted + taught} == {"train"}
