@@ -31,7 +31,7 @@ def row(network: Network, extra: float = 0.0) -> dict[str, float]:
 rows = {"hourglass": row(stages.networks(run, "hourglass", "Mixed")[0])}
 sets, shares = [stages.crops(run, name, "head") for name in ("pgt", "synth")], list(stages.SETS["Mixed"].values())
 a_crop = seconds(lambda: backbone_features(np.zeros((8, Head.size, Head.size, 3), np.uint8)), 5) / 8
-for steps in (20, 30, 40, 80, 160):
+for steps in (*range(20, 40, 2), 80, 160):
     with TemporaryDirectory() as folder:
         rows[f"our head, {steps} steps"] = found = row(
             train({"kind": "head"}, sets, shares, steps, Path(folder) / "c.npz"), 10 * steps * a_crop
