@@ -18,10 +18,11 @@ dependencies:
   - joblib>=1.4
   - numba
   - pandas
-  - pillow>=10.1
+  - pillow>=11.3
   - pycocotools
   - pytest
   - pyyaml
+  - requests
   - scipy
   - threadpoolctl
   - tqdm
@@ -29,10 +30,11 @@ dependencies:
   - pip
   - pip:
       - lpips
+      - av
       - hypothesis
       - ipympl
       - jaxtyping
-      - pooch
+      - pillow-heif
       - roma
       - tabulate
       - timm

@@ -20,7 +20,7 @@ def measure(task: tuple) -> dict[str, float]:
     torch.set_num_threads(1)
     fit_dog(dog)
     start = time.process_time()
-    fit = fit_dog(dog, Settings(solver=solver, off=("colour", "texture", *off)))
+    fit = fit_dog(dog, Settings(solver=solver, off=off))
     return {"CPU seconds": time.process_time() - start, "PCK": fit.pck, "IoU": fit.iou}
 
 

@@ -9,10 +9,12 @@ from rgbtdog_lib import DogModel
 from rgbtdog_lib.body.skeleton import PARENTS
 
 model = DogModel()
+body = model.body
 beta, theta = torch.randn(1000, 10), 0.3 * torch.randn(1000, 43, 3)
+template, directions, weights = (torch.tensor(a).float() for a in (body.template, body.directions, body.weights))
 # smplx finds joints by regression from the points, so it gets ours with the joints among them.
-arrays = (model.template, model.directions[:10].permute(1, 2, 0).contiguous(), torch.zeros(42 * 9, 2469 * 3))
-rest = (torch.eye(2469)[2426:], torch.tensor(PARENTS), model.weights)
+arrays = (template, directions[:10].permute(1, 2, 0).contiguous(), torch.zeros(42 * 9, 2469 * 3))
+rest = (torch.eye(2469)[2426:], torch.tensor(PARENTS), weights)
 contenders = {
     "ours": lambda: model(beta, theta=theta, r=theta[:, 0]).vertices,
     "smplx": lambda: lbs(beta, theta.flatten(1), *arrays, *rest)[0][:, :2426],

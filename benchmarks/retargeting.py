@@ -10,9 +10,11 @@ from timing import record, seconds
 
 from rgbtdog_lib.body.lbs import pose_points
 from rgbtdog_lib.body.skeleton import LOWER, UPPER
+from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.motion import ik
 from rgbtdog_lib.motion.bvh import read_bvh
-from rgbtdog_lib.motion.retarget import calibrate, retarget_all
+from rgbtdog_lib.motion.performer import calibrate
+from rgbtdog_lib.motion.retarget import retarget_all
 from rgbtdog_lib.store.parallel import one_thread
 from rgbtdog_lib.store.sources import captured_dogs, data_folder
 
@@ -20,7 +22,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     dogs = captured_dogs(data_folder() or sys.exit("This benchmark needs DATA"))
     with one_thread():
-        performer = calibrate([bvh := read_bvh(dogs[0][7])])
+        performer = calibrate([bvh := read_bvh(dogs[0][7])], Body.load())
         rig, targets = performer.rig, performer.targets(bvh, slice(500, 541))
         solved = ik.solve(rig, performer.shape, targets, performer.weights)
         ours = seconds(lambda: ik.solve(rig, performer.shape, targets, performer.weights), 3) / len(targets)
@@ -48,7 +50,7 @@ if __name__ == "__main__":
                 break
     peer = (time.perf_counter() - start) / 40
     rows = {name: {"ms a frame": 1000 * t, "times ours": t / ours} for name, t in (("ours", ours), ("torch", peer))}
-    start, frames = time.perf_counter(), sum(map(len, retarget_all(dogs)[0]))
+    start, frames = time.perf_counter(), sum(map(len, retarget_all(dogs, Body.load())[0]))
     whole = time.perf_counter() - start
     record(
         "retargeting",

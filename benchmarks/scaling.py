@@ -29,7 +29,7 @@ from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit
-from rgbtdog_lib.labels.labelled import encode_mask
+from rgbtdog_lib.labels.masks import encode_mask
 from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.prediction import find_dogs, predict
 from rgbtdog_lib.report.export import breed_dog, glb

@@ -3,17 +3,16 @@
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated, Optional
+from typing import Annotated, Any, Optional
 
 import typer
 from typer import Argument, Option
 
-from rgbtdog_lib.store.errors import InputError
+from rgbtdog_lib.store.errors import InputError, log, name_each, reading
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, help="An open 3D dog model."
 )
-log = logging.getLogger("rgbtdog")
 
 Out = Annotated[Path, Option(help="A new or empty folder. The same command again resumes it.")]
 Data = Annotated[Optional[Path], Option(help="The folder of real data; or set RGBTDOG_DATA.")]
@@ -22,7 +21,16 @@ Scheduler = Annotated[Optional[str], Option(help="The address of a Dask schedule
 Format = Annotated[str, Option("--format", help="coco, or yolo for YOLO pose files as well.")]
 Layout = Annotated[str, Option(help="rgbtdog, stanford-extra, animal-pose or ap10k.")]
 Height = Annotated[Optional[float], Option(help="The dog's height at the withers, in metres; else 0.5 is assumed.")]
+Up = Annotated[Optional[str], Option(help="The BVH file's up axis, such as y, z or -y; else it is found.")]
 JointMap = Annotated[Optional[Path], Option(help="JSON from our joint names to the BVH file's.")]
+
+
+def _clip(motion: Optional[Path], joint_map: Optional[Path], up: Optional[str]) -> Any:
+    from rgbtdog_lib.motion.retarget import read_clip
+
+    if motion is None and (joint_map or up):
+        raise InputError("--joint-map and --up need --motion")
+    return read_clip(motion, joint_map, up) if motion else None
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -42,8 +50,13 @@ def reproduce(
     words = context.args
     if len(words) % 3 or set(words[::3]) - {"-p"}:
         raise InputError(f"{' '.join(words)}: expected -p NAME VALUE")
-    changes = {name: yaml.safe_load(value) for name, value in zip(words[1::3], words[2::3])}
-    run = Run.start(**{"profile": profile, "data": data, "out": out, **changes})
+    given = dict(zip(words[1::3], words[2::3]))
+    with reading("-p", "a plain value"):
+        changes: dict[str, Any] = {
+            name: text if name in ("data", "out") else yaml.safe_load(text) for name, text in given.items()
+        }
+    options: dict[str, Any] = {"profile": profile, "data": data, "out": out}
+    run = Run.start(**options | changes)
     pipeline.reproduce(run, solutions)
     log.info("Wrote %s, from %s.", run.figures, run.source)
 
@@ -60,6 +73,9 @@ def fit(
     solver: Annotated[str, Option(help="fast, or the paper's reference.")] = "fast",
     layout: Annotated[Optional[str], Option(help="The labels' layout, or a JSON map from their names to ours.")] = None,
     masks: Annotated[Optional[Path], Option(help="A folder of PNG masks named after the photos.")] = None,
+    category: Annotated[
+        Optional[list[str]], Option(help="A category to read, or all; by default those that name dogs.")
+    ] = None,
     height: Height = None,
     prior: Annotated[str, Option(help="captured (non-commercial), authored, or a prior file.")] = "captured",
     off: Annotated[Optional[list[str]], Option(help="A term of Eq. 7 to leave out.")] = None,
@@ -67,19 +83,24 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit the model to labelled photos."""
-    from rgbtdog_lib.fit.batch import fit_all, tally
+    from rgbtdog_lib.fit.batch import check_any_fittable, fit_all, tally
     from rgbtdog_lib.fit.settings import Settings
-    from rgbtdog_lib.labels.readers import read_labels
+    from rgbtdog_lib.labels.readers import read_label_set
     from rgbtdog_lib.motion.prior import PosePrior
     from rgbtdog_lib.report.page import write_fit_page
 
-    if colour and solver != "reference":
-        raise InputError("--colour needs --solver reference")
-    settings = Settings(PosePrior.load(prior), solver=solver, off=(*(off or ()), *(() if colour else Settings.off)))
-    fit_all(read_labels(labels, images, layout, masks), images, out, settings, height, jobs=jobs, scheduler=scheduler)
+    settings = Settings(PosePrior.load(prior), solver=solver, off=tuple(off or ()), colour=colour)
+    found = read_label_set(labels, images, layout, masks, category or ["dog"])
+    check_any_fittable(found.dogs)
+    print(found, flush=True)
+    fit_all(found.dogs, images, out, settings, height, jobs=jobs, scheduler=scheduler)
     records = write_fit_page(out)
-    for reason in [record["reason"] for record in records if "parameters" not in record][:20]:
-        log.warning("not fitted: %s", reason)
+    name_each("skipped", found.faults)
+    name_each("not fitted", [record["reason"] for record in records if "parameters" not in record])
+    cut = [record for record in records if "keypoints_outside" in record]
+    name_each(
+        "keypoints outside the photo, left out", [f"{r['image']['file_name']}: {r['keypoints_outside']}" for r in cut]
+    )
     log.info("%s. See %s", "; ".join(f"{k}: {v}" for k, v in tally(records).most_common()), out / "report.html")
 
 
@@ -112,18 +133,18 @@ def synth(
         Optional[Path], Option(help="A BVH clip, to film one dog through its first COUNT frames.")
     ] = None,
     joint_map: JointMap = None,
+    up: Up = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Render a labelled synthetic data set."""
     from rgbtdog_lib.datasets.gather import gather_sources
     from rgbtdog_lib.datasets.sampling import recipe_named
     from rgbtdog_lib.datasets.synth import Plan, check_room, write_synth
-    from rgbtdog_lib.motion.retarget import read_clip
     from rgbtdog_lib.store.sources import data_folder
 
     plan = Plan(count, seed, size, recipe_named(recipe), kind, layout)
     check_room(out, plan)
-    clip = read_clip(motion, joint_map) if motion else None
+    clip = _clip(motion, joint_map, up)
     write_synth(out, plan, gather_sources(data_folder(data), backgrounds, jobs), clip, jobs=jobs, scheduler=scheduler)
     log.info("Wrote %s samples to %s.", f"{count:,}", out)
 
@@ -173,18 +194,20 @@ def export(
     number: Annotated[Optional[int], Option("--id", help="The annotation's id; the first by default.")] = None,
     motion: Annotated[Optional[Path], Option(help="A BVH clip to animate it with.")] = None,
     joint_map: JointMap = None,
-    breed: Annotated[str, Option(help="The build, without --fit.")] = "labrador",
+    up: Up = None,
+    breed: Annotated[Optional[str], Option(help="An authored build, in place of --fit; else a labrador.")] = None,
     coat: Annotated[Optional[str], Option(help="An authored coat, in place of its own.")] = None,
 ) -> None:
     """Write a rigged, textured 3D dog."""
     from rgbtdog_lib.coat.pca import authored_atlas
-    from rgbtdog_lib.motion.retarget import read_clip
     from rgbtdog_lib.report import export as files
 
     if number is not None and fit is None:
         raise InputError("--id needs --fit")
-    dog, atlas = files.fitted_dog(fit, number) if fit else files.breed_dog(breed)
-    clip = read_clip(motion, joint_map) if motion else None
+    if breed and fit:
+        raise InputError("--breed and --fit each give the dog's build; choose one")
+    dog, atlas = files.fitted_dog(fit, number) if fit else files.breed_dog(breed or "labrador")
+    clip = _clip(motion, joint_map, up)
     files.export(out, dog, authored_atlas(coat) if coat else atlas, clip)
     log.info("Wrote %s.", out)
 
@@ -198,21 +221,26 @@ def data_command(
     """Say what real data is present and what is missing, or fetch it."""
     import os
 
-    from rgbtdog_lib.store import pretrained, sources
+    from rgbtdog_lib.store import downloads, pretrained, sources
     from rgbtdog_lib.store.errors import one_of
 
     one_of("action", action or "fetch", ["fetch"])
     folder = data or Path(os.environ.get("RGBTDOG_DATA") or "data")
-    for part in only or [*sources.TERMS, "models"]:
+    parts = only or [*sources.TERMS, "models"]
+    wanted = []
+    for part in parts:
         if part == "models":
-            print("models: DINOv2-small and DETR, both Apache-2.0, go to the Hugging Face cache.")
-            if action:
-                pretrained.pretrained(pretrained.BACKBONE), pretrained.detector()
+            print(f"models, for the Hugging Face cache: {'; '.join(pretrained.MODELS.values())}.", flush=True)
             continue
         absent, terms = sources.missing(folder, part), (sources.TERMS | sources.FULL_SETS)[part]
         print(f"{part}: {f'{len(absent)} files missing' if absent else 'present'}. {terms}", flush=True)
-        if action:
-            sources.fetch(folder, absent)
+        wanted += absent
+    if action:
+        failures = downloads.fetch(folder, wanted) + (pretrained.fetch_models() if "models" in parts else [])
+        for failure in failures:
+            log.warning("%s", failure)
+        if failures:
+            raise InputError(f"downloads that failed: {len(failures)}; the same command again tries only those")
     if not action:
         print(f"`rgbtdog data fetch --data {folder}` downloads what is missing.")
         print(f"Large sets are fetched only when named with --only: {', '.join(sources.FULL_SETS)}.")

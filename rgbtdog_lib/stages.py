@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.datasets.examples import StoredSet
 from rgbtdog_lib.datasets.gather import photo_coats, readable
 from rgbtdog_lib.datasets.pgt import pgt_parts, write_pgt
@@ -42,7 +43,11 @@ SETS = {"PGT": {"pgt": 1.0}, "Mixed": {"pgt": PGT_SHARE, "synth": 1 - PGT_SHARE}
 
 def _clips(run: Run) -> Path:
     def make(folder: Path) -> None:
-        found = retarget_all(captured_dogs(run.data), run.profile.frame_stride) if run.data else (authored_clips(), [])
+        found = (
+            retarget_all(captured_dogs(run.data), Body.load(), run.profile.frame_stride)
+            if run.data
+            else (authored_clips(), [])
+        )
         save_clips(folder / "clips.npz", found[0])
         write_json(folder / "report.json", found[1])
 

@@ -1,14 +1,19 @@
+import io
 import json
+import logging
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
 
 from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.cli import app
 from rgbtdog_lib.datasets.stand_ins import StandIns
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.variety import PoseBank
+from rgbtdog_lib.store.errors import InputError, log
 from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.sources import data_folder
 
@@ -92,6 +97,23 @@ def cli(*words, ok=True, **options):
     if not ok:
         assert len(result.stderr.strip().splitlines()) == 1, result.stderr
     return result.stdout + result.stderr
+
+
+def in_process(*words, ok=True):
+    """What a command says, without the second that it takes to start Python."""
+    handler = logging.StreamHandler(said := io.StringIO())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with redirect_stdout(said):
+            app([str(word) for word in words], standalone_mode=False)
+        assert ok, said.getvalue()
+    except InputError as error:
+        assert not ok, error
+        said.write(f"error: {error}")
+    finally:
+        log.removeHandler(handler)
+    return said.getvalue()
 
 
 def files_in(folder):

@@ -4,15 +4,15 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from conftest import in_process
 
 from rgbtdog_lib import Body, CoatSpace, Dog, DogModel, InputError, authored_coat
 from rgbtdog_lib.body.breeds import BREEDS
-from rgbtdog_lib.body.compiled import Rig
 from rgbtdog_lib.body.lbs import pose_points
+from rgbtdog_lib.body.rig import Rig
 from rgbtdog_lib.body.skeleton import JOINTS, PARENTS, J, mirror_pose
 from rgbtdog_lib.coat.atlas import atlas_fragments, from_atlas, to_atlas
 from rgbtdog_lib.coat.pca import COATS, authored_atlas
-from rgbtdog_lib.report.export import export
 from rgbtdog_lib.store.files import read_json
 from rgbtdog_lib.store.images import write_image
 
@@ -140,14 +140,13 @@ def test_bad_arguments_are_named(call, message):
 def test_a_shape_space_from_your_own_meshes(body, tmp_path):
     names = ["pug", "greyhound", "corgi"]
     for name in names:
-        export(tmp_path / f"{name}.obj", Dog(body.breed(name)), authored_atlas("black"))
+        in_process("export", "--out", tmp_path / f"{name}.obj", "--breed", name)  # small, with its tail curled
     own = body.with_shapes([tmp_path / f"{name}.obj" for name in names])
     own.save(tmp_path / "body.npz")
     own = Body.load(tmp_path / "body.npz")
     assert own.n_beta == 2 and own.hash != body.hash
-    np.testing.assert_allclose(
-        Dog(own.example_shapes[1], body=own).points(), Dog(body.breed("greyhound")).points(), atol=1e-3
-    )
+    for shape, name in zip(own.example_shapes, names):
+        np.testing.assert_allclose(Dog(shape, body=own).points(), Dog(body.breed(name)).points(), atol=1e-3)
 
     (tmp_path / "other.obj").write_text((tmp_path / "pug.obj").read_text().replace("\nf 1", "\nf 2"))
     with pytest.raises(InputError, match=r"other\.obj: .*another topology"):

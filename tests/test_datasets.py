@@ -25,8 +25,8 @@ from rgbtdog_lib.fit.batch import fit_of
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.collection import splits
-from rgbtdog_lib.labels.labelled import decode_mask
 from rgbtdog_lib.labels.landmarks import keypoints_3d
+from rgbtdog_lib.labels.masks import decode_mask
 from rgbtdog_lib.labels.writers import dog_of, read_coco
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.motion.authored import authored_clip

@@ -3,26 +3,35 @@ import io
 import json
 import tarfile
 import threading
+import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-from conftest import files_in, stanford_entries
+from conftest import files_in, in_process, stanford_entries
 
-from rgbtdog_lib import InputError
 from rgbtdog_lib.labels.collection import Collection, splits
-from rgbtdog_lib.store.sources import FULL_SETS, Source, fetch, missing
+from rgbtdog_lib.store import downloads, pretrained, sources
+from rgbtdog_lib.store.downloads import fetch
+from rgbtdog_lib.store.sources import FULL_SETS, Source, missing
 
 
 @pytest.fixture
 def site():
-    """Serves on loopback what `offer` is given. Paths in `cut` stop halfway."""
-    files, asked, cut = {}, [], set()
+    """Serves on loopback what `offer` is given. Paths in `cut` stop halfway; those in `busy` say 429 once."""
+    files, asked, cut, busy = {}, [], set(), set()
 
     class Files(BaseHTTPRequestHandler):
         def do_GET(self):
             asked.append(self.path)
+            if self.path in busy or self.path not in files:
+                self.send_response(429 if self.path in busy else 404)
+                self.send_header("Retry-After", "1")
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+                busy.discard(self.path)
+                return
             content = files[self.path]
             self.send_response(200)
             self.send_header("Content-Length", str(len(content)))
@@ -35,7 +44,9 @@ def site():
 
     with HTTPServer(("127.0.0.1", 0), Files) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield SimpleNamespace(offer=offer, asked=asked, cut=cut)
+        yield SimpleNamespace(
+            offer=offer, asked=asked, cut=cut, busy=busy, files=files, root=f"http://127.0.0.1:{server.server_port}"
+        )
         server.shutdown()
 
 
@@ -54,24 +65,56 @@ def packed(suffix, members):
 def test_a_cut_download_resumes_and_a_wrong_one_is_discarded(site, tmp_path):
     wanted = [site.offer(f"set/{name}", f"/{name}", b"woof" * 99) for name in "ab"]
     site.cut.add("/b")
-    with pytest.raises(InputError, match="set/b: the download"):
-        fetch(tmp_path, wanted)
+    (failure,) = fetch(tmp_path, wanted)
+    assert failure.startswith("set/b: the download failed")
     site.cut.clear()
-    fetch(tmp_path, wanted)
-    with pytest.raises(InputError, match="wrong checksum"):
-        fetch(tmp_path, [site.offer("c", "/c", b"miaow")._replace(sha256="0" * 64)])
-    with pytest.raises(InputError, match="leaves the data folder"):
-        fetch(tmp_path, [site.offer("../d", "/d", b"woof")])
+    assert fetch(tmp_path, wanted) == []
+    assert "wrong checksum" in fetch(tmp_path, [site.offer("c", "/c", b"miaow")._replace(sha256="0" * 64)])[0]
+    assert "leaves the folder" in fetch(tmp_path, [site.offer("../d", "/d", b"woof")])[0]
     assert site.asked == ["/a", "/b", "/b", "/c"] and list(files_in(tmp_path).values()) == [b"woof" * 99] * 2
+
+
+def test_the_command_waits_as_told_goes_past_a_dead_file_and_lists_it(site, tmp_path, monkeypatch):
+    wanted = [site.offer(f"mocap/mann/{name}", f"/{name}", b"woof") for name in "abc"]
+    monkeypatch.setattr(sources, "sources", lambda part: wanted)
+    site.busy.add("/a")
+    del site.files["/b"]
+    start = time.monotonic()
+    said = in_process("data", "fetch", "--data", tmp_path, "--only", "mocap/mann", ok=False)
+    assert time.monotonic() - start >= 1 and f"mocap/mann/b: status 404: {site.root}/b" in said
+    (tmp_path / "plain").touch()
+    assert {(tmp_path / f"mocap/mann/{name}").stat().st_mode for name in "ac"} == {(tmp_path / "plain").stat().st_mode}
+
+
+def test_many_files_of_one_commit_take_one_request(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(downloads, "SINGLE_FILES", f"{site.root}/raw")
+    monkeypatch.setattr(downloads, "WHOLE_COMMITS", f"{site.root}/whole")
+    members = {f"dogs/{number}.jpg": b"woof %d" % number for number in range(30)}
+    wanted = [site.offer(f"set/{name}", f"/raw/me/dogs/abc/{name}", content) for name, content in members.items()]
+    archive = packed(".tar", {f"dogs-abc/{name}": content for name, content in list(members.items())[1:]})
+    site.offer("", "/whole/me/dogs/tar.gz/abc", archive)
+    assert fetch(tmp_path, wanted) == [] and files_in(tmp_path / "set") == members
+    assert site.asked == ["/whole/me/dogs/tar.gz/abc", "/raw/me/dogs/abc/dogs/0.jpg"]
+
+
+def test_every_model_is_fetched_and_a_dropped_one_is_named(tmp_path, monkeypatch):
+    timm, transformers = pytest.importorskip("timm"), pytest.importorskip("transformers")
+
+    def dropped(*words, **options):
+        raise ConnectionResetError
+
+    monkeypatch.setattr(timm, "create_model", dropped)
+    monkeypatch.setattr(transformers.DetrForObjectDetection, "from_pretrained", dropped)
+    said = in_process("data", "fetch", "--data", tmp_path, "--only", "models", ok=False)
+    assert "vgg16" in said and all(f"{name}: the download failed" in said for name in pretrained.MODELS)
 
 
 @pytest.mark.parametrize("suffix", [".zip", ".tar"])
 def test_an_archive_is_unpacked_unless_its_paths_leave_the_folder(site, tmp_path, suffix):
     data = tmp_path / "data"
     for name in ("../../../escaped.txt", str(tmp_path / "escaped.txt")):
-        with pytest.raises(InputError, match="leaves the folder"):
-            fetch(data, [site.offer("set", f"/a{suffix}", packed(suffix, {"fine.txt": b"1", name: b"2"}))])
-        assert [path.name for path in tmp_path.rglob("*")] == ["data", f"set{suffix}"]
+        (failure,) = fetch(data, [site.offer("set", f"/a{suffix}", packed(suffix, {"fine.txt": b"1", name: b"2"}))])
+        assert "leaves the folder" in failure and [path.name for path in tmp_path.rglob("*")] == ["data"]
     fetch(data, [site.offer("set", f"/a{suffix}", packed(suffix, {"in/fine.txt": b"1"}))])
     assert list(files_in(tmp_path).values()) == [(data / "set/in/fine.txt").read_bytes()] == [b"1"]
 

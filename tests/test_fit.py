@@ -14,10 +14,11 @@ from rgbtdog_lib.fit.batch import fit_all
 from rgbtdog_lib.fit.contour import Contour
 from rgbtdog_lib.fit.fast import descend
 from rgbtdog_lib.fit.fitting import camera_for, fit_sequence
-from rgbtdog_lib.fit.residuals import BUILD, Problem, shape_excess
+from rgbtdog_lib.fit.priors import shape_excess
+from rgbtdog_lib.fit.problem import Problem
 from rgbtdog_lib.fit.starts import starts
 from rgbtdog_lib.labels.collection import Collection
-from rgbtdog_lib.labels.labelled import decode_mask, encode_mask
+from rgbtdog_lib.labels.masks import decode_mask, encode_mask
 from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
 from rgbtdog_lib.labels.writers import dog_of, read_coco
 from rgbtdog_lib.render import p3d
@@ -27,24 +28,25 @@ from rgbtdog_lib.store.images import read_ids
 @pytest.fixture
 def problem(body, dogs):
     camera = camera_for(dogs[0], Settings.zoom)
-    problem = Problem(dogs[0], camera, Settings(), body)
-    return problem, problem.pack(starts(dogs[0], camera, Settings().prior, body, 1)[0])
+    problem = Problem(dogs[0], camera, Settings())
+    return problem, problem.unknowns_at(starts(dogs[0], camera, Settings())[0])
 
 
 def test_the_whole_gradient_is_the_energys(problem, random):
     problem, y = problem
     problem.clearance = np.full(len(problem.spheres.pairs), 0.15)
-    _, gradient, hessian = problem.linearise(y)
+    here = problem.linearise(y)
+    gradient, hessian = here.gradient, here.hessian
     np.testing.assert_allclose(hessian, hessian.T, atol=1e-6)
     for step in random.normal(0, 1e-4, (8, len(y))):
-        change = (problem.linearise(y + step)[0] - problem.linearise(y - step)[0]) / 4
+        change = (problem.linearise(y + step).cost - problem.linearise(y - step).cost) / 4
         assert change == pytest.approx(gradient @ step, rel=0.02, abs=2e-4)
 
 
 def test_the_pictures_residuals_have_autograds_jacobians(problem, dogs):
     problem, y = problem
     rig, x = problem.rig, problem.vector(y)
-    problem.contour = Contour(dogs[0].mask, problem.camera)
+    problem.outline = Contour(dogs[0].mask, problem.camera)
     weights = rig.dense_weights()
     free = torch.tensor(x, requires_grad=True)
     rest = (torch.tensor(rig.template) + torch.tensor(rig.directions) @ free[132:])[None]
@@ -54,13 +56,14 @@ def test_the_pictures_residuals_have_autograds_jacobians(problem, dogs):
         ),
         1,
     )
-    pulls = problem.contour.pulls(rig.pose(x)[24:], problem.body)
+    pulls = problem.outline.pulls(rig.pose(x)[24:], problem.settings.body)
     keypoints = (
         (xy[problem.seen] - torch.tensor(dogs[0].xy[problem.seen])) / torch.tensor(problem.spread)[:, None]
     ).flatten()
     outline = (xy[24 + pulls.vertex] * torch.tensor(pulls.normal)).sum(1) / (Settings.outline_spread * dogs[0].scale)
-    np.testing.assert_allclose(problem.keypoints(rig.pose(x)).value, keypoints.detach(), atol=1e-6)
-    for term, value in ((problem.keypoints(rig.pose(x)), keypoints), (problem.silhouette(rig.pose(x)), outline)):
+    on_labels, *_, on_outline = problem.terms(y, rig.pose(x))
+    np.testing.assert_allclose(on_labels.value, keypoints.detach(), atol=1e-6)
+    for term, value in ((on_labels, keypoints), (on_outline, outline)):
         (expected,) = torch.autograd.grad(value @ torch.tensor(term.weight), free, retain_graph=True)
         np.testing.assert_allclose(
             term.weight @ rig.jacobian(x, rig.rest(x), term.ids[:, 0], term.along[:, 0].copy()), expected, atol=1e-5
@@ -96,9 +99,9 @@ def test_one_wrong_label_is_outvoted_and_nonsense_is_rejected(dogs, random):
 def test_the_build_is_held_to_what_a_dog_can_be(problem, body):
     problem, y = problem
     inside_out = body.shape(girth=-7)
-    problem.centre[BUILD] = y[BUILD] = inside_out
+    problem.priors.centre[problem.at.build] = y[problem.at.build] = inside_out
     assert abs(shape_excess(inside_out, body)).max() > 3
-    assert abs(shape_excess(descend(problem, [y], 10)[1][-1][BUILD], body)).max() < 0.5
+    assert abs(shape_excess(descend(problem, [y], 10)[1][-1][problem.at.build], body)).max() < 0.5
 
 
 def test_a_sequence_shares_one_shape(stand_ins):
@@ -107,7 +110,7 @@ def test_a_sequence_shares_one_shape(stand_ins):
 
 
 def test_the_reference_solver_fits_keypoints_and_says_what_it_lacks(dogs):
-    assert fit_dog(dogs[0], Settings(solver="reference", starts=2, off=("silhouette", "colour", "texture"))).pck > 85
+    assert fit_dog(dogs[0], Settings(solver="reference", starts=2, off=("silhouette",))).pck > 85
     if not p3d.AVAILABLE:
         with pytest.raises(InputError, match="conda env create"):
             fit_dog(dogs[0], Settings(solver="reference"))

@@ -11,8 +11,8 @@ from rgbtdog_lib import InputError, read_labels
 from rgbtdog_lib.body.skeleton import UNKNOWN
 from rgbtdog_lib.labels import metrics
 from rgbtdog_lib.labels.collection import Collection, splits
-from rgbtdog_lib.labels.labelled import decode_mask, encode_mask
 from rgbtdog_lib.labels.layouts import ANIMAL_POSE, ANIMAL_POSE_XML, AP10K, BADJA, LANDMARKS
+from rgbtdog_lib.labels.masks import decode_mask, encode_mask
 from rgbtdog_lib.store.images import read_photo, write_image
 
 
@@ -133,7 +133,7 @@ def test_a_custom_layout_is_a_name_map_and_masks_can_be_pngs(dogs, stand_ins, tm
 )
 def test_a_damaged_label_file_is_named(tmp_path, content, message):
     (tmp_path / "bad.json").write_text(content)
-    with pytest.raises(InputError, match=rf"bad\.json: .*{message}"):
+    with pytest.raises(InputError, match=rf"bad\.json(, entry 1)?: .*{message}"):
         read_labels(tmp_path / "bad.json", tmp_path)
 
 

@@ -16,7 +16,7 @@ from rgbtdog_lib.datasets.examples import Example
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.labels.collection import Collection
-from rgbtdog_lib.labels.labelled import decode_mask
+from rgbtdog_lib.labels.masks import decode_mask
 from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
 from rgbtdog_lib.labels.writers import read_coco
 from rgbtdog_lib.learn import losses

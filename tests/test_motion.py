@@ -1,19 +1,26 @@
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import roma
 import torch
+from conftest import in_process
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from rgbtdog_lib import Dog, InputError, PosePrior, read_clip
-from rgbtdog_lib.body.skeleton import END_SITES, JOINTS, LOWER, MOVING, PARENTS, UPPER
+from rgbtdog_lib import Body, Dog, InputError, PosePrior, read_clip
+from rgbtdog_lib.body.rig import Rig
+from rgbtdog_lib.body.skeleton import END_SITES, JOINTS, LOWER, MIRROR_JOINTS, MOVING, PARENTS, UPPER
 from rgbtdog_lib.labels.metrics import procrustes_error
 from rgbtdog_lib.motion.authored import authored_clip, authored_clips
 from rgbtdog_lib.motion.bvh import read_bvh
 from rgbtdog_lib.motion.clip import MOTIONS
 from rgbtdog_lib.motion.evidence import evaluate
-from rgbtdog_lib.motion.retarget import calibrate, retarget, retarget_all
+from rgbtdog_lib.motion.joint_maps import REQUIRED
+from rgbtdog_lib.motion.performer import calibrate
+from rgbtdog_lib.motion.retarget import retarget, retarget_all
 from rgbtdog_lib.motion.vae import PoseVAE, poses_of, train_prior
 from rgbtdog_lib.motion.variety import held_out
 from rgbtdog_lib.store.sources import captured_dogs
@@ -66,6 +73,45 @@ def test_a_clip_comes_back_from_any_axes_unit_and_rotation_order(walk, tmp_path,
             read_clip(path, {ours: theirs for ours, theirs in names.items() if ours != "Head"})
 
 
+def test_a_wrong_joint_map_is_refused_and_the_up_axis_can_be_given(walk, tmp_path):
+    (path := tmp_path / "clip.bvh").write_text(bvh_text(walk, prefix="my ", extra=True))
+    right = {JOINTS[j]: f"my {JOINTS[j]}" for j in (0, *MOVING)}
+    words = ("export", "--out", tmp_path / "dog.glb", "--motion", path, "--joint-map", tmp_path / "map.json")
+
+    def exported(names, *more, ok):
+        (tmp_path / "map.json").write_text(json.dumps(names))
+        return in_process(*words, *more, ok=ok)
+
+    mirrored = {ours: f"my {JOINTS[MIRROR_JOINTS[JOINTS.index(ours)]]}" for ours in right}
+    assert "left and right are swapped" in exported(mirrored, ok=False)
+    assert "worst Left" in exported(right | {"LeftHand": "my RightFoot", "RightFoot": "my LeftHand"}, ok=False)
+    assert "no dog of ours" in exported(right | {"LeftHand": "my RightHand", "RightHand": "my LeftHand"}, ok=False)
+    assert "up: expected" in exported(right, "--up", "w", ok=False) and not (tmp_path / "dog.glb").exists()
+    exported(right, "--up", "y", ok=True)
+    fewest = read_clip(path, {ours: right[ours] for ours in REQUIRED})
+    assert max(procrustes_error(a, b) for a, b in zip(fewest.joints, walk.joints)) < 0.05
+
+
+@pytest.mark.parametrize("name", ["D1_005_KAN01_001", "D1_010_KAN01_002"])
+def test_a_real_clip_is_as_good_alone_whether_the_dog_lies_or_stands(data, name):
+    bvh = read_bvh(data / f"mocap/mann/{name}.bvh")
+    together = calibrate([read_bvh(path) for path in captured_dogs(data)[0][::5]], Body.load())
+    for frames in (slice(None), slice(60, 90)):
+        excerpt = replace(bvh, values=bvh.values[frames])
+        performer = calibrate([excerpt], Body.load())
+        assert performer.turn[2].tolist() == [0, 1, 0] and abs(performer.shape).max() < 6
+        alone, with_set = (
+            retarget(excerpt, who, 3)[1]["joint error, % of body length"] for who in (performer, together)
+        )
+        assert alone < max(2, with_set)
+
+
+def test_a_head_that_was_captured_upside_down_is_righted(data):
+    clip = read_clip(data / "mocap/labrador/dog_quad_walkrun_001.bvh")
+    crowns = [Rig.of(Body.load()).world_rotations(x)[JOINTS.index("Head")][2, 2] for x in clip.vectors[:500]]
+    assert min(crowns) > 0
+
+
 def test_a_file_as_windows_saves_it_reads_the_same(walk, tmp_path):
     (tmp_path / "clean.bvh").write_text(text := bvh_text(walk))
     (tmp_path / "saved.bvh").write_bytes(
@@ -116,7 +162,7 @@ def test_a_glitch_is_bridged(walk, tmp_path):
     jolted.vectors[12, 2] += 0.6
     (tmp_path / "clip.bvh").write_text(bvh_text(jolted))
     bvh = read_bvh(tmp_path / "clip.bvh")
-    clip, report = retarget(bvh, calibrate([bvh]))
+    clip, report = retarget(bvh, calibrate([bvh], Body.load()))
     assert report["glitch frames"] > 0 and np.ptp(clip.vectors[:, 2]) < 0.1
 
 
@@ -147,7 +193,7 @@ def test_training_learns_and_the_printed_loss_does_not(tmp_path):
 
 
 def test_real_clips_retarget_and_the_shipped_prior_explains_held_out_ones(data):
-    clips, reports = retarget_all(captured_dogs(data), stride=3)
+    clips, reports = retarget_all(captured_dogs(data), Body.load(), stride=3)
     assert len(clips) == 55 and np.mean([report["joint error, % of body length"] for report in reports]) < 2
     found = evaluate(PosePrior.shipped(), held_out(clips)[1])
     assert found["vertex error, cm"] < min(1.5, found["PCA of 40, cm"])

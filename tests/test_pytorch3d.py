@@ -11,7 +11,6 @@ from rgbtdog_lib.fit import energy, reference
 from rgbtdog_lib.fit.fitting import camera_for
 from rgbtdog_lib.render import p3d
 from rgbtdog_lib.render.renderer import fragments_of, render
-from rgbtdog_lib.store.images import read_photo
 
 pytestmark = pytest.mark.skipif(
     not p3d.AVAILABLE and not os.environ.get("RGBTDOG_NEEDS_PYTORCH3D"), reason="needs PyTorch3D"
@@ -38,11 +37,12 @@ def test_the_soft_silhouette_pulls_towards_the_mask(body):
     assert shift.grad[0] > abs(shift.grad[1])
 
 
-def test_all_eight_terms_count_and_each_can_be_switched_off(body, dogs, stand_ins):
-    labels, photo = dogs[0], read_photo(stand_ins.photos / dogs[0].file_name)
+def test_all_eight_terms_count_and_each_can_be_switched_off(dogs):
+    labels = dogs[0]
     dog, camera = fit_dog(labels).dog, camera_for(labels, Settings.zoom)
     values = {
         "beta": dog.shape[:10],
+        "controls": dog.shape[10:],
         "gamma": np.ones(11),
         "z": np.full(40, 0.1),
         "r": dog.rotation,
@@ -51,7 +51,9 @@ def test_all_eight_terms_count_and_each_can_be_switched_off(body, dogs, stand_in
     x = {name: torch.tensor(value, dtype=torch.float32, requires_grad=True) for name, value in values.items()}
 
     def total(*off):
-        objective = reference.Objective(labels, camera, Settings(off=off, silhouette_size=32), body, photo)
+        objective = reference.Objective(
+            labels, camera, Settings(solver="reference", colour=True, off=off, silhouette_size=32)
+        )
         return objective(x, 3, torch.full((len(objective.spheres.pairs),), 0.2))
 
     whole = total()

@@ -85,17 +85,17 @@ def acceptance(run: Run) -> Rows:
     return rows
 
 
-def _reference_fit(dog: LabelledDog, settings: Settings, images: Path) -> dict[str, float]:
+def _reference_fit(dog: LabelledDog, settings: Settings) -> dict[str, float]:
     start = time.process_time()
-    fit = fit_dog(dog, settings, images=images)
+    fit = fit_dog(dog, settings)
     return {"PCK, fitted": fit.pck, "IoU": fit.iou, "CPU seconds": time.process_time() - start}
 
 
 def colour(run: Run) -> Rows:
     """The reference solver on four StanfordExtra training photos at 48 pixels, without the silhouette term."""
-    base, rows = Settings(solver="reference", silhouette_size=48, starts=2), {}
-    for name, off in (("without colour", ("silhouette", "colour", "texture")), ("with colour", ("silhouette",))):
-        task = partial(_reference_fit, settings=replace(base, off=off), images=stages.photos(run).photos)
+    base, rows = Settings(solver="reference", silhouette_size=48, starts=2, off=("silhouette",)), {}
+    for name, used in (("without colour", False), ("with colour", True)):
+        task = partial(_reference_fit, settings=replace(base, colour=used))
         rows[name] = pd.DataFrame(mapped(task, stages.dogs(run, "train")[:4], name)).mean().to_dict()
     return rows
 

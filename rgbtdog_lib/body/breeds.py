@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rgbtdog_lib.body.skeleton import EARS, TAIL, Pose, mirror_pose
+from rgbtdog_lib.body.skeleton import EARS, N_JOINTS, PITCH, TAIL, Pose, mirror_pose
 
 # Each build as amounts of each control added to the slim source hound. One unit of a control is
 # roughly its standard deviation between breeds.
@@ -36,6 +36,7 @@ coat_tail        0.2     0   0.7   0.9   1.1   2.2   0.2   0.3   2.2   1.2   4.2
 """
 _ROWS = [line.split() for line in _TABLE.strip().splitlines()[1:]]
 CONTROLS = tuple(row[0] for row in _ROWS)
+IS_COAT = np.char.startswith(CONTROLS, "coat")  # the controls that are fur, not build
 _AMOUNTS = np.array([row[1:] for row in _ROWS], float).T
 
 # The left ear's rotation, in radians, for each way of carrying it.
@@ -49,15 +50,18 @@ EAR_CARRIAGE = {
 
 def carriage(ears: str = "pricked", lift: float = 0.0, curl: float = 0.0) -> Pose:
     """The rest pose with these ears, and the tail raised and curled by these angles in radians."""
-    pose = np.zeros((43, 3))
+    pose = np.zeros((N_JOINTS, 3))
     pose[EARS[0]] = EAR_CARRIAGE[ears]
     pose += mirror_pose(pose)
-    pose[TAIL[0], 1], pose[TAIL[1:], 1] = lift, curl / (len(TAIL) - 1)
+    pose[TAIL[0], PITCH] = lift
+    pose[TAIL[1:], PITCH] = curl / (len(TAIL) - 1)
     return pose
 
 
 @dataclass(frozen=True)
 class Breed:
+    """One authored build."""
+
     controls: np.ndarray  # (control,)
     height: float  # at the withers, in metres
     pose: Pose  # how it carries its ears and tail

@@ -1,79 +1,120 @@
 """The numba twin of `lbs.py` for one dog, with analytic Jacobians. Tests hold it to autograd.
 
-A rig's parameters are one vector: translation (3), 43 axis-angle rotations with the root's first
-(129), then the shape. Turning a joint at p about the world axis a moves a point x by a x (x - p).
+The kernels are loops over scalars because numba would allocate for each small matrix product.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
-
 import numpy as np
-from jaxtyping import Float, Int
 from numba import njit
 
-from rgbtdog_lib.body.skeleton import PARENTS
-from rgbtdog_lib.body.template import N_VERTICES, Body
+from rgbtdog_lib.body.skeleton import N_JOINTS, PARENTS
 
-TRANSLATION, ROTATIONS, SHAPE = slice(0, 3), slice(3, 132), slice(132, None)
+# Sums may be reordered and fused, but NaN and infinity keep their meaning.
 compiled = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, nogil=True, error_model="numpy")
+
+# A rig's parameters are one vector: the translation, an axis-angle rotation for each joint, and the shape.
+FIRST_ROTATION = 3
+FIRST_SHAPE = FIRST_ROTATION + 3 * N_JOINTS
 
 
 @compiled
 def exponential(v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation matrix of an axis-angle vector, and the axes that its components turn about."""
+    """The rotation matrix of an axis-angle vector, and the axes that its components turn about.
+
+    With K the cross-product matrix of v and θ its length in radians, Rodrigues' formula is
+    R = I + a K + b K², where a = sin θ / θ and b = (1 - cos θ) / θ². A small change dv turns R about
+    the vector A dv, where A = I + b K + c K² and c = (1 - a) / θ². The columns of A are the axes.
+    """
     square = v[0] ** 2 + v[1] ** 2 + v[2] ** 2
-    a, b, c = 1.0, 0.5, 1 / 6
+    a, b, c = 1.0, 1 / 2, 1 / 6  # their limits at θ = 0
     if square > 1e-10:
         angle = np.sqrt(square)
-        a, b = np.sin(angle) / angle, (1 - np.cos(angle)) / square
+        a = np.sin(angle) / angle
+        b = (1 - np.cos(angle)) / square
         c = (1 - a) / square
     cross = ((0.0, -v[2], v[1]), (v[2], 0.0, -v[0]), (-v[1], v[0], 0.0))
-    rotation, axes = np.empty((3, 3)), np.empty((3, 3))
+    rotation = np.empty((3, 3))
+    axes = np.empty((3, 3))
     for i in range(3):
         for k in range(3):
-            twice = v[i] * v[k] - square * (i == k)
-            rotation[i, k] = (i == k) + a * cross[i][k] + b * twice
-            axes[i, k] = (i == k) + b * cross[i][k] + c * twice
+            cross_squared = v[i] * v[k] - square * (i == k)
+            rotation[i, k] = (i == k) + a * cross[i][k] + b * cross_squared
+            axes[i, k] = (i == k) + b * cross[i][k] + c * cross_squared
     return rotation, axes
 
 
 @compiled
-def _chain(joints: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each joint's world rotation, position, and the world axes of its three parameters."""
-    world, at, axes = np.zeros((43, 3, 3)), np.empty((43, 3)), np.zeros((43, 3, 3))
-    world[0], axes[0] = exponential(x[3:6])
-    at[0] = joints[0] + x[:3]
-    for j in range(1, 43):
-        p = PARENTS[j]
-        local, local_axes = exponential(x[3 + 3 * j : 6 + 3 * j])
+def chain(joints: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Forward kinematics from the (43, 3) rest joints in metres and a parameter vector.
+
+    Returns each joint's (3, 3) world rotation, its position, and the (3, 3) world axes of its parameters.
+    """
+    world = np.zeros((N_JOINTS, 3, 3))
+    position = np.empty((N_JOINTS, 3))
+    axes = np.zeros((N_JOINTS, 3, 3))
+    world[0], axes[0] = exponential(x[FIRST_ROTATION : FIRST_ROTATION + 3])
+    position[0] = joints[0] + x[:FIRST_ROTATION]
+    for joint in range(1, N_JOINTS):
+        parent = PARENTS[joint]
+        first = FIRST_ROTATION + 3 * joint
+        local, local_axes = exponential(x[first : first + 3])
         for a in range(3):
-            at[j, a] = at[p, a]
+            position[joint, a] = position[parent, a]
             for b in range(3):
-                at[j, a] += world[p, a, b] * (joints[j, b] - joints[p, b])
+                position[joint, a] += world[parent, a, b] * (joints[joint, b] - joints[parent, b])
                 for c in range(3):
-                    world[j, a, c] += world[p, a, b] * local[b, c]
-                    axes[j, a, c] += world[p, a, b] * local_axes[b, c]
-    return world, at, axes
+                    world[joint, a, c] += world[parent, a, b] * local[b, c]
+                    axes[joint, a, c] += world[parent, a, b] * local_axes[b, c]
+    return world, position, axes
 
 
 @compiled
-def _skin(rest: np.ndarray, joints: np.ndarray, bones: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-    world, at, _ = _chain(joints, x)
+def skin(rest: np.ndarray, joints: np.ndarray, bones: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The (point, 3) rest points, posed: each is the weighted mean of where its bones carry it."""
+    world, position, _ = chain(joints, x)
     posed = np.zeros_like(rest)
     for i in range(len(rest)):
-        for k in range(4):
-            j, w = bones[i, k], weights[i, k]
-            if w > 0:
-                u, v, s = rest[i, 0] - joints[j, 0], rest[i, 1] - joints[j, 1], rest[i, 2] - joints[j, 2]
-                for a in range(3):
-                    posed[i, a] += w * (at[j, a] + world[j, a, 0] * u + world[j, a, 1] * v + world[j, a, 2] * s)
+        for k in range(bones.shape[1]):
+            joint, weight = bones[i, k], weights[i, k]
+            if weight == 0:
+                continue
+            dx = rest[i, 0] - joints[joint, 0]
+            dy = rest[i, 1] - joints[joint, 1]
+            dz = rest[i, 2] - joints[joint, 2]
+            for a in range(3):
+                turned = world[joint, a, 0] * dx + world[joint, a, 1] * dy + world[joint, a, 2] * dz
+                posed[i, a] += weight * (position[joint, a] + turned)
     return posed
 
 
 @compiled
-def _jacobian(
+def _shift_by_shape(world: np.ndarray, joint_directions: np.ndarray) -> np.ndarray:
+    """A rest point p on bone j is posed at R_j p + t_j. Returns the (43, 3, shape) derivatives of the t_j.
+
+    t_j is the joint's posed position less R_j times its rest position, and the shape moves both.
+    """
+    n_shape = joint_directions.shape[2]
+    posed = np.empty((N_JOINTS, 3, n_shape))
+    shift = np.empty((N_JOINTS, 3, n_shape))
+    for joint in range(N_JOINTS):
+        parent = PARENTS[joint]
+        for a in range(3):
+            for s in range(n_shape):
+                moved = joint_directions[joint, a, s] if parent < 0 else posed[parent, a, s]
+                turned = 0.0
+                for b in range(3):
+                    turned += world[joint, a, b] * joint_directions[joint, b, s]
+                    if parent >= 0:
+                        bone = joint_directions[joint, b, s] - joint_directions[parent, b, s]
+                        moved += world[parent, a, b] * bone
+                posed[joint, a, s] = moved
+                shift[joint, a, s] = moved - turned
+    return shift
+
+
+@compiled
+def jacobian(
     rest: np.ndarray,
     directions: np.ndarray,
     first_joint: int,
@@ -83,91 +124,37 @@ def _jacobian(
     ids: np.ndarray,
     along: np.ndarray,
 ) -> np.ndarray:
-    joints, joint_directions = rest[first_joint:], directions[first_joint:]
-    world, at, axes = _chain(joints, x)
-    n_shape = directions.shape[2]
-    # A point on bone j is R_j point + t_j. `shift` is how the shape moves each t_j.
-    moved, shift = np.empty((43, 3, n_shape)), np.empty((43, 3, n_shape))
-    for j in range(43):
-        p = PARENTS[j]
-        for a in range(3):
-            for s in range(n_shape):
-                value, own = joint_directions[0, a, s] if j == 0 else moved[p, a, s], 0.0
-                for b in range(3):
-                    own += world[j, a, b] * joint_directions[j, b, s]
-                    if j > 0:
-                        value += world[p, a, b] * (joint_directions[j, b, s] - joint_directions[p, b, s])
-                moved[j, a, s], shift[j, a, s] = value, value - own
-    rows, point = np.zeros((len(ids), len(x))), np.empty(3)
+    """Row i is the derivative of n · point[ids[i]] by the parameters, where n is `along[i]`.
+
+    Turning a joint at q about the world axis a moves a point p by a × (p - q). So the row's entry is
+    n · (a × (p - q)), which is a · ((p - q) × n): one torque serves all three of the joint's axes.
+    """
+    joints = rest[first_joint:]
+    world, position, axes = chain(joints, x)
+    shift = _shift_by_shape(world, directions[first_joint:])
+    rows = np.zeros((len(ids), len(x)))
+    point = np.empty(3)
     for row in range(len(ids)):
         i, n = ids[row], along[row]
-        rows[row, :3] = n
-        for k in range(4):
-            j, w = bones[i, k], weights[i, k]
-            if w == 0:
+        rows[row, :FIRST_ROTATION] = n
+        for k in range(bones.shape[1]):
+            joint, weight = bones[i, k], weights[i, k]
+            if weight == 0:
                 continue
             for a in range(3):
-                point[a] = at[j, a]
+                point[a] = position[joint, a]
                 for b in range(3):
-                    point[a] += world[j, a, b] * (rest[i, b] - joints[j, b])
-                back = n[0] * world[j, 0, a] + n[1] * world[j, 1, a] + n[2] * world[j, 2, a]
-                for s in range(n_shape):
-                    rows[row, 132 + s] += w * (back * directions[i, a, s] + n[a] * shift[j, a, s])
-            while j >= 0:
-                u, v, t = point[0] - at[j, 0], point[1] - at[j, 1], point[2] - at[j, 2]
-                torque = (v * n[2] - t * n[1], t * n[0] - u * n[2], u * n[1] - v * n[0])
+                    point[a] += world[joint, a, b] * (rest[i, b] - joints[joint, b])
+                n_at_rest = n[0] * world[joint, 0, a] + n[1] * world[joint, 1, a] + n[2] * world[joint, 2, a]
+                for s in range(directions.shape[2]):
+                    rows[row, FIRST_SHAPE + s] += weight * (n_at_rest * directions[i, a, s] + n[a] * shift[joint, a, s])
+            while joint >= 0:  # this bone and every one above it
+                dx = point[0] - position[joint, 0]
+                dy = point[1] - position[joint, 1]
+                dz = point[2] - position[joint, 2]
+                torque = (dy * n[2] - dz * n[1], dz * n[0] - dx * n[2], dx * n[1] - dy * n[0])
                 for c in range(3):
-                    turn = torque[0] * axes[j, 0, c] + torque[1] * axes[j, 1, c] + torque[2] * axes[j, 2, c]
-                    rows[row, 3 + 3 * j + c] += w * turn
-                j = PARENTS[j]
+                    turn = torque[0] * axes[joint, 0, c] + torque[1] * axes[joint, 1, c] + torque[2] * axes[joint, 2, c]
+                    rows[row, FIRST_ROTATION + 3 * joint + c] += weight * turn
+                joint = PARENTS[joint]
     return rows
-
-
-@dataclass(frozen=True, eq=False)
-class Rig:
-    """Some points of a body, laid out for the compiled kernels. The 43 joints are among them."""
-
-    template: Float[np.ndarray, "point 3"]
-    directions: Float[np.ndarray, "point 3 shape"]
-    bones: Int[np.ndarray, "point 4"]
-    weights: Float[np.ndarray, "point 4"]
-    first_joint: int
-
-    @staticmethod
-    @cache
-    def of(body: Body) -> Rig:
-        """Every vertex and joint, in the body's order."""
-        bones = np.argsort(-body.weights, 1, kind="stable")[:, :4].copy()
-        weights = np.take_along_axis(body.weights, bones, 1)
-        directions = body.directions.transpose(1, 2, 0).copy()
-        return Rig(body.template, directions, bones, weights / weights.sum(1, keepdims=True), N_VERTICES)
-
-    def select(self, ids: np.ndarray, offsets: np.ndarray | float = 0.0) -> Rig:
-        """The points `ids`, each moved by its offset in the rest pose, followed by the joints."""
-        order = np.append(ids, self.first_joint + np.arange(43))
-        template = self.template[order]
-        template[: len(ids)] += offsets
-        return Rig(template, self.directions[order], self.bones[order], self.weights[order], len(ids))
-
-    def dense_weights(self) -> Float[np.ndarray, "point 43"]:
-        """The skinning weights as the torch code takes them."""
-        weights = np.zeros((len(self.template), 43))
-        np.put_along_axis(weights, self.bones, self.weights, 1)
-        return weights
-
-    def rest(self, x: np.ndarray) -> Float[np.ndarray, "point 3"]:
-        return self.template + (self.directions.reshape(-1, len(x) - 132) @ x[SHAPE]).reshape(-1, 3)
-
-    def pose(self, x: np.ndarray, rest: np.ndarray | None = None) -> Float[np.ndarray, "point 3"]:
-        """The posed points. Pass `rest` to reuse the shaped template."""
-        rest = self.rest(x) if rest is None else rest
-        return _skin(rest, rest[self.first_joint :], self.bones, self.weights, x)
-
-    def world_rotations(self, x: np.ndarray) -> Float[np.ndarray, "43 3 3"]:
-        return _chain(self.template[self.first_joint :], x)[0]
-
-    def jacobian(
-        self, x: np.ndarray, rest: np.ndarray, ids: Int[np.ndarray, "row"], along: Float[np.ndarray, "row 3"]
-    ) -> Float[np.ndarray, "row parameter"]:
-        """Row i is the derivative of `along[i] · point[ids[i]]` by the parameters."""
-        return _jacobian(rest, self.directions, self.first_joint, self.bones, self.weights, x, ids, along)

@@ -10,9 +10,9 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.breeds import BREEDS
-from rgbtdog_lib.body.compiled import ROTATIONS, SHAPE, TRANSLATION, Rig
-from rgbtdog_lib.body.skeleton import Pose
-from rgbtdog_lib.body.template import Body, Points, Shape
+from rgbtdog_lib.body.rig import ROTATIONS, SHAPE, TRANSLATION, Rig
+from rgbtdog_lib.body.skeleton import N_JOINTS, ROOT, Pose
+from rgbtdog_lib.body.template import N_VERTICES, Body, Points, Shape
 from rgbtdog_lib.store.errors import checked, within
 
 
@@ -21,17 +21,17 @@ class Dog:
     """β, θ, r and t of Eq. 5, and a size. `points` poses them without torch."""
 
     shape: Shape = field(default_factory=lambda: Body.load().shape())
-    pose: Pose = field(default_factory=lambda: np.zeros((43, 3)))  # the root's row is ignored
+    pose: Pose = field(default_factory=lambda: np.zeros((N_JOINTS, 3)))  # the root's row is ignored
     rotation: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))  # axis-angle
     translation: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))  # of the root
     scale: float = 1.0  # all shapes share one trunk size; this makes a chihuahua small
     body: Body = field(default_factory=Body.load, repr=False)
 
     def __post_init__(self) -> None:
-        sizes = {"shape": (len(self.body.directions),), "pose": (43, 3), "rotation": (3,), "translation": (3,)}
+        sizes = {"shape": (len(self.body.directions),), "pose": (N_JOINTS, 3), "rotation": (3,), "translation": (3,)}
         for name, size in sizes.items():
             object.__setattr__(self, name, checked(name, getattr(self, name), *size))
-        self.pose[0] = 0
+        self.pose[ROOT] = 0
         object.__setattr__(self, "scale", float(self.scale))
         within("scale", self.scale, 1e-3, 1e3)
 
@@ -41,6 +41,7 @@ class Dog:
         return Dog(Body.load().breed(name), BREEDS[name].pose)
 
     def but(self, **changes: Any) -> Dog:
+        """A copy with these fields changed."""
         return replace(self, **changes)
 
     def with_height(self, metres: float) -> Dog:
@@ -59,13 +60,20 @@ class Dog:
 
     @staticmethod
     def from_vector(x: np.ndarray, body: Body) -> Dog:
-        pose = x[ROTATIONS].reshape(43, 3)
-        return Dog(x[SHAPE], pose, pose[0], x[TRANSLATION], body=body)
+        """The inverse of `vector`."""
+        pose = x[ROTATIONS].reshape(N_JOINTS, 3)
+        return Dog(x[SHAPE], pose, pose[ROOT], x[TRANSLATION], body=body)
 
     def points(self) -> Points:
+        """The posed vertices and then the joints, in metres."""
         return self.scale * Rig.of(self.body).pose(self.vector())
 
+    def joints(self) -> Float[np.ndarray, "43 3"]:
+        """The last 43 of `points`."""
+        return self.points()[N_VERTICES:]
+
     def to_json(self) -> dict[str, Any]:
+        """The arguments that make this dog again, on the same body."""
         names = ("shape", "pose", "rotation", "translation", "scale")
         return {name: np.asarray(getattr(self, name)).tolist() for name in names}
 

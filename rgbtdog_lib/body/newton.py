@@ -6,10 +6,9 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg.lapack import dposv
 
-from rgbtdog_lib.body.skeleton import MOVING
-
-# Where the angles of the moving joints are in a rig's parameter vector.
-ANGLES = (3 + 3 * MOVING[:, None] + np.arange(3)).ravel()
+PIN = 1e12  # a stiffness so far above any other that it holds an unknown in place
+OVERSHOOT = 0.02  # radians past a bound that are merely clipped, since solving again would change little
+ROUNDS = 4  # of pinning and solving again; after that, what crosses is clipped
 
 
 def bounded_step(
@@ -19,18 +18,23 @@ def bounded_step(
     room_above: Float[np.ndarray, "n"],
     damping: Float[np.ndarray, "n"] | float = 0.0,
 ) -> Float[np.ndarray, "n"]:
-    """The step to the quadratic's minimum. What would cross its bound is held there instead."""
-    pinned = np.where(gradient > 0, room_below, room_above) < 1e-9
-    held = np.zeros_like(gradient)
-    for _ in range(4):
+    """The step to the minimum of a quadratic, with each unknown kept within its room to move.
+
+    What would cross its bound is pinned there, and the others are solved again to make up for it.
+    """
+    room_downhill = np.where(gradient > 0, room_below, room_above)
+    pinned = room_downhill < 1e-9
+    allowed = np.zeros_like(gradient)
+    for _ in range(ROUNDS):
         system = hessian.copy()
-        system.flat[:: len(system) + 1] += damping + 1e12 * pinned
-        _, step, failed = dposv(system.T, 1e12 * pinned * held - gradient, lower=True, overwrite_a=True)
+        system.flat[:: len(system) + 1] += damping + PIN * pinned  # its diagonal
+        # LAPACK's Cholesky solver, called directly: scipy's checks would cost as much as the solve.
+        _, step, failed = dposv(system.T, PIN * pinned * allowed - gradient, lower=True, overwrite_a=True)
         if failed:
             break
-        held = np.minimum(np.maximum(step, -room_below), room_above)
-        crossed = abs(step - held) > 0.02
+        allowed = np.minimum(np.maximum(step, -room_below), room_above)
+        crossed = abs(step - allowed) > OVERSHOOT
         if not crossed.any():
             break
         pinned |= crossed
-    return held
+    return allowed

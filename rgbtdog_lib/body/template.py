@@ -110,7 +110,12 @@ class Body:
         return float(points[self.withers, 2] - points[:, 2].min())
 
     def with_shapes(self, meshes: Sequence[Path]) -> Body:
-        """This body with the PCA of your own OBJ meshes: its topology, axes and rest pose, in metres."""
+        """This body with the PCA of your own OBJ meshes, which have its topology and axes, and stand as it does.
+
+        Their sizes, and the way that they carry their ears and tails, are taken out first.
+        """
+        from rgbtdog_lib.body.unposing import at_rest  # which builds on this class
+
         if len(meshes) < 2:
             raise InputError(f"meshes: expected at least 2, got {len(meshes)}")
         # Joints follow the vertices around them, by weights that keep to the shipped shape space.
@@ -118,7 +123,7 @@ class Body:
         known = shapes.reshape(len(shapes), -1)
         known = np.column_stack([known, np.ones(len(known))])
         regressor = known[N_VERTICES:] @ np.linalg.pinv(known[:N_VERTICES], rcond=1e-4)
-        vertices = np.stack([self._read_obj(Path(mesh)) for mesh in meshes])
+        vertices = np.stack([at_rest(self._read_obj(Path(mesh)), self) for mesh in meshes])
         examples = np.concatenate([vertices, regressor @ vertices], 1)
         examples -= examples[:, N_VERTICES, None]
         mean, components = shape_pca(examples)

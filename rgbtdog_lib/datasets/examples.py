@@ -12,13 +12,14 @@ from jaxtyping import Float, UInt8
 from rgbtdog_lib.body.skeleton import MIRROR_PARTS, UNKNOWN
 from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sources, draw_sample
 from rgbtdog_lib.fit.batch import fit_of
-from rgbtdog_lib.labels.labelled import LabelledDog, Mask, box_of, decode_mask, square_around
+from rgbtdog_lib.labels.labelled import LabelledDog, square_around
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
+from rgbtdog_lib.labels.masks import Mask, box_of, decode_mask
 from rgbtdog_lib.labels.metrics import FOLD_EYES
-from rgbtdog_lib.labels.readers import read_labels
+from rgbtdog_lib.labels.readers import read_label_set
 from rgbtdog_lib.labels.writers import Record, dog_of, read_coco
-from rgbtdog_lib.store.errors import InputError
+from rgbtdog_lib.store.errors import InputError, log, name_each
 from rgbtdog_lib.store.images import Picture, crop, crop_map, read_ids, read_photo
 
 # Where no one labelled these, a fit can only guess.
@@ -68,6 +69,23 @@ def _with_labels(keypoints: np.ndarray, weights: np.ndarray, labels: LabelledDog
     keypoints[at], weights[at] = labels.xy[labels.visible], 3
 
 
+def _usable_labels(folder: Path) -> list[LabelledDog]:
+    """The dogs of a folder's own annotations.json that agree with their photos. The others are named."""
+    found = read_label_set(folder / "annotations.json", folder)
+    dogs, faults = [], list(found.faults)
+    for dog in found.dogs:
+        try:
+            dogs.append(dog.on_photo())
+        except InputError as error:
+            faults.append(error)
+    dogs = [dog for dog in dogs if dog.visible.any()]
+    if not dogs:
+        raise faults[0] if faults else InputError(f"{folder}: none of its dogs has a labelled keypoint")
+    log.info("%s: %s", folder, found)
+    name_each("not used", faults)
+    return dogs
+
+
 class StoredSet:
     """A folder that `synth` or `pgt` wrote, or one with your own COCO keypoints as annotations.json.
 
@@ -78,9 +96,7 @@ class StoredSet:
         folder = Path(folder)
         self.items: list[tuple[Path, Any]] = []
         if not (folder / "job.json").exists():
-            self.items = [
-                (folder, dog) for dog in read_labels(folder / "annotations.json", folder) if dog.visible.any()
-            ]
+            self.items = [(folder, dog) for dog in _usable_labels(folder)]
             return
         for part in sorted(folder.glob("part-*")) or [folder]:
             content = read_coco(part)
@@ -96,11 +112,11 @@ class StoredSet:
 
     def __getitem__(self, index: int) -> Example:
         folder, item = self.items[index]
-        return self._of_labels(folder, item) if isinstance(item, LabelledDog) else self._of_record(folder, item)
+        return self._of_labels(item) if isinstance(item, LabelledDog) else self._of_record(folder, item)
 
     @staticmethod
-    def _of_labels(folder: Path, labels: LabelledDog) -> Example:
-        image, keypoints, weights = read_photo(folder / labels.file_name), np.zeros((67, 2)), np.zeros(67)
+    def _of_labels(labels: LabelledDog) -> Example:
+        image, keypoints, weights = labels.picture(), np.zeros((67, 2)), np.zeros(67)
         _with_labels(keypoints, weights, labels)
         parts = np.full(image.shape[:2], UNKNOWN, np.uint8)
         if labels.mask is None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit, fit_dog
@@ -59,7 +60,7 @@ def gather_sources(data: Path | None, backgrounds: Path | None = None, jobs: int
     if data is None:
         return Sources(PoseBank.of(authored_clips()), places)
     require(data, "photos/stanford_extra", "photos/animal_pose", "photos/backgrounds")
-    photos, clips = Collection(data / "photos"), retarget_all(captured_dogs(data), 3, jobs)[0]
+    photos, clips = Collection(data / "photos"), retarget_all(captured_dogs(data), Body.load(), 3, jobs)[0]
     dogs = [dog for dog in photos.dogs() if photos.split_of(dog.file_name) == "train" and shows_its_coat(dog)]
     coats = photo_coats(list(mapped(fit_dog, dogs, "fitting, for coats", jobs)), photos.photos)
     return Sources(PoseBank.of(held_out(clips)[0]), places or readable(photos.backgrounds()), coats)

@@ -15,9 +15,10 @@ from rgbtdog_lib.datasets.card import write_card
 from rgbtdog_lib.fit.batch import fit_of, tally
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels import writers
-from rgbtdog_lib.labels.labelled import Mask
+from rgbtdog_lib.labels.formats.yolo import write_yolo_index, write_yolo_labels
 from rgbtdog_lib.labels.landmarks import labelled_rendering
 from rgbtdog_lib.labels.layouts import layout_named
+from rgbtdog_lib.labels.masks import Mask
 from rgbtdog_lib.store.errors import InputError, one_of
 from rgbtdog_lib.store.files import fingerprint, read_json
 from rgbtdog_lib.store.images import read_photo, write_image
@@ -65,7 +66,7 @@ def _write_photo(records: list[writers.Record], images: Path, out: Path, format:
             kept = ("keypoints_3d", "camera", "parameters", "labels")
             chunk.append(new | {"parts_file": name} | {key: record[key] for key in kept})
     if format == "yolo":
-        writers.write_yolo_labels(out, image, chunk)
+        write_yolo_labels(out, image, chunk)
     return {"images": [image], "annotations": chunk}
 
 
@@ -81,6 +82,9 @@ def write_pgt(
     one_of("format", format, ("coco", "yolo"))
     keypoints, content = layout_named(layout), writers.read_coco(fits)
     records = [r for r in content["annotations"] if only is None or r["image"]["file_name"] in only]
+    for record in records:
+        if record.get("accepted") and not record["area"]:  # as `predict` once stored a photo of no dog
+            record |= {"accepted": False, "reason": "no dog was seen"}
     photos: dict[int, list[writers.Record]] = {r["image_id"]: [] for r in records if r.get("accepted")}
     if not photos:
         raise InputError(f"{fits}: holds no accepted fit")
@@ -96,7 +100,7 @@ def write_pgt(
             about = {key: info[key] for key in ("description", "prior", "assumed")}
             writers.write_coco(claim.folder, map(read_json, chunks), keypoints, **about, counts=counts)
             if format == "yolo":
-                writers.write_yolo_index(claim.folder, keypoints, [f"images/{number:07d}.jpg" for number in photos])
+                write_yolo_index(claim.folder, keypoints, [f"images/{number:07d}.jpg" for number in photos])
             facts = {
                 "format": format,
                 "layout": layout,

@@ -12,9 +12,10 @@ from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sample, Sources, draw_sample, photograph
 from rgbtdog_lib.datasets.synth import film_frame
 from rgbtdog_lib.labels.collection import Collection
-from rgbtdog_lib.labels.labelled import LabelledDog, encode_mask
+from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.landmarks import labelled_rendering
 from rgbtdog_lib.labels.layouts import ANIMAL_POSE, STANFORD, Layout
+from rgbtdog_lib.labels.masks import encode_mask
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.store.images import write_image
@@ -63,7 +64,7 @@ class StandIns(Collection):
         if not (self.photos / name).exists():
             write_image(self.photos / name, sample.image)
         labels = labelled_rendering(name, sample.dog, sample.camera, sample.labels.depth, layout)
-        labels = labels.but(segmentation=encode_mask(sample.labels.silhouette))
+        labels = labels.but(segmentation=encode_mask(sample.labels.silhouette), photo=self.photos / name)
         slips = np.random.default_rng(list(name.encode())).normal(0, 0.015 * labels.scale, labels.xy.shape)
         return labels.but(xy=(labels.xy + slips).clip(0, SIZE))
 

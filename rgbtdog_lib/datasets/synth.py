@@ -13,6 +13,7 @@ from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.datasets.card import write_card
 from rgbtdog_lib.datasets.sampling import RECIPES, Sample, Sources, draw_dog, draw_sample, photograph, unoccluded
 from rgbtdog_lib.labels import writers
+from rgbtdog_lib.labels.formats.yolo import write_yolo_index, write_yolo_labels
 from rgbtdog_lib.labels.landmarks import labelled_rendering
 from rgbtdog_lib.labels.layouts import layout_named
 from rgbtdog_lib.motion.clip import Clip
@@ -84,7 +85,7 @@ def _write_chunk(first: int, plan: Plan, out: Path, work: Path, key: str, clip: 
         record = writers.annotation(index + 1, index + 1, xy, visible, seen.silhouette, **files)
         record |= writers.model_fields(sample.dog, sample.camera) | {"occluder": sample.occluder}
         if plan.format == "yolo":
-            writers.write_yolo_labels(folder, image, [record])
+            write_yolo_labels(folder, image, [record])
         chunk["images"].append(image)
         chunk["annotations"].append(record)
     return chunk
@@ -121,7 +122,7 @@ def write_synth(out: Path, plan: Plan, sources: Sources | None = None, clip: Cli
             writers.write_coco(folder, map(read_json, some), layout, **about, **({"fps": clip.fps} if clip else {}))
             if plan.format == "yolo":
                 names = [f"images/{index:07d}.jpg" for index in range(first, min(first + SHARD, plan.count))]
-                writers.write_yolo_index(folder, layout, names)
+                write_yolo_index(folder, layout, names)
         poses = (clip.source,) if clip else bank.sources
         write_card(
             claim.folder,

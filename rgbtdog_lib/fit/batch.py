@@ -14,8 +14,10 @@ import numpy as np
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.fit.fitting import Fit, check_labels, fit_sequence
 from rgbtdog_lib.fit.settings import Settings
-from rgbtdog_lib.labels.labelled import LabelledDog, encode_mask
+from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, Layout
+from rgbtdog_lib.labels.mask_files import MaskFile
+from rgbtdog_lib.labels.masks import encode_mask
 from rgbtdog_lib.labels.writers import Record, annotation, dog_of, image_record, listed, model_fields, write_coco
 from rgbtdog_lib.store.errors import InputError, within
 from rgbtdog_lib.store.files import fingerprint, read_json
@@ -26,14 +28,10 @@ ASSUMED_HEIGHT = 0.5  # metres at the withers
 Numbered = tuple[int, int, LabelledDog]  # the annotation's id, the image's id, the labels
 
 
-def with_photo(labels: LabelledDog, images: Path) -> LabelledDog:
-    """The labels with their photo's size, if they can be fitted to that photo."""
-    size = photo_size(images / labels.file_name)
-    if labels.size not in (None, size):
-        raise InputError(f"{labels.file_name}: the labels are for {labels.size} pixels, the upright photo has {size}")
-    labels = labels.but(size=size)
+def fittable(labels: LabelledDog) -> LabelledDog:
+    """The labels as they lie on their photo, if they can be fitted to it."""
+    labels = labels.on_photo()
     check_labels(labels)
-    _ = labels.mask  # a damaged mask is this dog's fault alone
     return labels
 
 
@@ -81,26 +79,29 @@ def fit_of(record: Record) -> Fit:
     return Fit(labels, camera, [dog])
 
 
-def _fit_group(group: list[Numbered], images: Path, out: Path, settings: Settings, height: float) -> Record:
+def _fit_group(group: list[Numbered], out: Path, settings: Settings, height: float) -> Record:
     usable: list[Numbered] = []
     chunk: Record = {"images": [], "annotations": []}
     for number, image, labels in group:
         try:
-            usable.append((number, image, with_photo(labels, images)))
+            usable.append((number, image, fittable(labels)))
         except InputError as error:
             try:
-                size = photo_size(images / labels.file_name)
+                size = photo_size(labels.photo) if labels.photo else (1, 1)
             except InputError:
                 size = (1, 1)
             record = annotation(number, image, np.full((43, 2), -1), np.zeros(43, bool), np.zeros(size[::-1], bool))
             record |= {"keypoints": [0] * 129, "source_keypoints": [[0, 0]] * len(labels.xy)}
             chunk["annotations"].append(record | {"accepted": False, "reason": str(error)})
             chunk["images"].append(image_record(image, labels.file_name, *size))
-    fits = fit_sequence([labels for _, _, labels in usable], settings, images=images)
+    labelled = {number: labels.visible.sum() for number, _, labels in group}
+    fits = fit_sequence([labels for _, _, labels in usable], settings)
     for (number, image, labels), fit in zip(usable, fits):
         seen, parts_file = fit.rendering, f"parts/{number:06d}.png"
         write_image(out / parts_file, seen.parts)
         record = annotation(number, image, seen.keypoints_2d, seen.visible, seen.silhouette, parts_file=parts_file)
+        if outside := int(labelled[number] - labels.visible.sum()):
+            record["keypoints_outside"] = outside
         chunk["annotations"].append(record | {"source_keypoints": listed(fit.keypoints)} | fit_fields(fit, height))
         chunk["images"].append(image_record(image, labels.file_name, fit.camera.width, fit.camera.height))
     chunk["annotations"].sort(key=lambda record: record["id"])
@@ -122,32 +123,34 @@ def fit_all(
     settings, images, metres = settings or Settings(), Path(images).resolve(), height_or_assumed(height)
     if not images.is_dir():
         raise InputError(f"{images}: no such folder")
-    _refuse_if_hopeless(dogs, images)
+    check_any_fittable(dogs)
     names = {name: i for i, name in enumerate(dict.fromkeys(dog.file_name for dog in dogs), 1)}
     groups: dict[Any, list[Numbered]] = {}
     for number, dog in enumerate(dogs, 1):
         groups.setdefault(dog.sequence or number, []).append((number, names[dog.file_name], dog))
     given = [(d.file_name, d.layout.keypoints, d.xy.tolist(), d.visible.tolist(), d.box, d.segmentation) for d in dogs]
-    files = [images / name for name in names] + [d.segmentation for d in dogs if isinstance(d.segmentation, Path)]
+    files = [images / name for name in names] + [
+        d.segmentation.path for d in dogs if isinstance(d.segmentation, MaskFile)
+    ]
     options = {field.name: getattr(settings, field.name) for field in fields(settings)} | {"prior": settings.prior.hash}
     what = {"command": "fit", "labels": fingerprint(given), "images": images, "model": Body.load().hash}
     what["set of photos"] = fingerprint([file.is_file() and file.stat().st_size for file in files])
     with job(out, **what, **options, height=height) as claim:
         if claim.done:
             return
-        task = partial(_fit_group, images=images, out=claim.folder, settings=settings, height=metres)
+        task = partial(_fit_group, out=claim.folder, settings=settings, height=metres)
         chunks = claim.chunks(task, list(groups.values()), "fitting", **where)
         assumed = assumptions(settings, height)
         info = {"description": "Model-labelled: fits to people's labels", "images": str(images), "assumed": assumed}
         write_coco(claim.folder, map(read_json, chunks), JOINT_LAYOUT, prior=settings.prior.hash, **info)
 
 
-def _refuse_if_hopeless(dogs: Sequence[LabelledDog], images: Path) -> None:
+def check_any_fittable(dogs: Sequence[LabelledDog]) -> None:
     """If not one dog can be fitted, the first one's fault is the error, and nothing is written."""
     faults = []
     for dog in dogs:
         try:
-            with_photo(dog, images)
+            fittable(dog)
             return
         except InputError as error:
             faults.append(error)

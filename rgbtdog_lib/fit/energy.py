@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rgbtdog_lib.body.collision import Spheres
 from rgbtdog_lib.body.skeleton import J
-from rgbtdog_lib.store.pretrained import pretrained
+from rgbtdog_lib.store.pretrained import PERCEPTUAL, pretrained
 
 # The angle prior needs a sign for each joint: the one for which a wrong-way bend is positive.
 BENDS = {"ForeArm": 1, "Wrist": -1, "LowerLeg": -1, "Ankle": 1}
@@ -58,7 +58,7 @@ def _lpips() -> Any:
     import lpips
 
     metric = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
-    weights = pretrained("vgg16.tv_in1k").state_dict()
+    weights = pretrained(PERCEPTUAL).state_dict()
     metric.net.load_state_dict({k: weights[f"features.{k.split('.', 1)[1]}"] for k in metric.net.state_dict()})
     return metric.requires_grad_(False)
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
 from rgbtdog_lib.body.collision import DEEP, Spheres
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.template import Body, Shape
+from rgbtdog_lib.body.template import Shape
 from rgbtdog_lib.fit import fast
-from rgbtdog_lib.fit.residuals import shape_excess
+from rgbtdog_lib.fit.priors import shape_excess
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.landmarks import keypoints_3d
@@ -22,7 +21,6 @@ from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.renderer import Rendering, render
 from rgbtdog_lib.store.errors import InputError
-from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.parallel import one_thread
 
 MIN_KEYPOINTS = 3
@@ -65,6 +63,7 @@ class Fit:
         rules = {
             f"keypoints are missed: PCK {self.pck:.0f}": self.pck < 80,
             f"the mask is missed: IoU {self.iou:.0f}": self.iou < 55,
+            "the dog lies outside the photo": not self.rendering.silhouette.any(),
             "the body passes through itself": spheres.overlap(points, spheres.clearance(rest)).max() > 2 * DEEP,
             "the shape is unlike any dog's": strangeness > 0.16 or abs(shape_excess(self.dog.shape, body)).max() > 1,
             "the dog reaches behind the camera": points[:, 2].min() < 0.05,
@@ -81,43 +80,32 @@ def camera_for(labels: LabelledDog, zoom: float) -> Camera:
 
 
 def check_labels(labels: LabelledDog) -> None:
+    """Refuse labels that are too few, or too close together, to fit."""
     if (count := labels.visible.sum()) < MIN_KEYPOINTS:
         raise InputError(f"{labels.file_name}: too few keypoints: {count}, and a fit needs {MIN_KEYPOINTS}")
     xy = labels.xy[labels.visible]
-    if labels.size:
-        outside = (abs(xy / labels.size - 0.5) > 0.55).any(1)
-        if outside.any():
-            raise InputError(f"{labels.file_name}: {outside.sum()} keypoints lie outside the photo {labels.size}")
     if np.ptp(xy, axis=0).max() < 3:
         raise InputError(f"{labels.file_name}: the keypoints span under 3 pixels; are they normalised?")
 
 
-def fit_dog(
-    labels: LabelledDog,
-    settings: Settings | None = None,
-    body: Body | None = None,
-    shape: Shape | None = None,
-    images: Path | None = None,
-) -> Fit:
-    """Minimise Eq. 7 for one dog. A given `shape` is kept. Only the colour term reads a photo from `images`."""
-    settings, body = settings or Settings(), body or Body.load()
+def fit_dog(labels: LabelledDog, settings: Settings | None = None, shape: Shape | None = None) -> Fit:
+    """Minimise Eq. 7 for one dog. A given `shape` is kept. Keypoints that lie outside the photo are left out."""
+    settings = settings or Settings()
+    labels = labels.on_photo() if labels.photo and not labels.size else labels.inside_photo()
     check_labels(labels)
     camera = camera_for(labels, settings.zoom)
     if settings.solver == "reference":
         from rgbtdog_lib.fit import reference  # brings in torch
 
-        photo = read_photo(images / labels.file_name) if images and settings.uses("colour") else None
-        return Fit(labels, camera, reference.solve(labels, camera, settings, body, shape, photo))
+        return Fit(labels, camera, reference.solve(labels, camera, settings, shape))
     with one_thread():
-        return Fit(labels, camera, fast.solve(labels, camera, settings, body, shape))
+        return Fit(labels, camera, fast.solve(labels, camera, settings, shape))
 
 
-def fit_sequence(
-    frames: Sequence[LabelledDog], settings: Settings | None = None, images: Path | None = None
-) -> list[Fit]:
+def fit_sequence(frames: Sequence[LabelledDog], settings: Settings | None = None) -> list[Fit]:
     """Frames of one dog: fit each, then fit them all again with the mean of their shapes."""
-    fits = [fit_dog(frame, settings, images=images) for frame in frames]
+    fits = [fit_dog(frame, settings) for frame in frames]
     if len(fits) < 2:
         return fits
     shape = np.average([fit.dog.shape for fit in fits], 0, [frame.visible.sum() for frame in frames])
-    return [fit_dog(frame, settings, shape=shape, images=images) for frame in frames]
+    return [fit_dog(frame, settings, shape=shape) for frame in frames]

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
-import roma
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from rgbtdog_lib.body.collision import Spheres
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.lbs import pose_points
-from rgbtdog_lib.body.skeleton import MOVING
-from rgbtdog_lib.body.template import N_VERTICES, Body, Shape
+from rgbtdog_lib.body.template import Shape
 from rgbtdog_lib.fit import energy
+from rgbtdog_lib.fit.codes import LinearCoder, coder_of
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.fit.starts import Start, starts
-from rgbtdog_lib.labels.labelled import LabelledDog, square_around
-from rgbtdog_lib.labels.landmarks import keypoint_rig
-from rgbtdog_lib.model import DogModel
-from rgbtdog_lib.motion.vae import PoseVAE
+from rgbtdog_lib.labels.labelled import LabelledDog
+from rgbtdog_lib.model import DogModel, Mesh
 from rgbtdog_lib.render import p3d
 from rgbtdog_lib.render.camera import Camera
+from rgbtdog_lib.render.window import Window
 from rgbtdog_lib.store.errors import InputError
-from rgbtdog_lib.store.images import Picture, crop
 
-# The paper gives no λ. Its priors start strong and weaken; collision and the pictures' terms rise.
+# λ of each term in each of four stages. The paper gives none. As in SMPLify-X, the priors start strong and
+# weaken, so that the dog finds its place before it bends; collision and the pictures' terms come in late.
 SCHEDULE = {
     "keypoints": (100, 100, 100, 100),
     "pose": (1, 0.3, 0.1, 0.05),
@@ -35,103 +36,164 @@ SCHEDULE = {
     "colour": (0, 0, 0, 20),
     "texture": (0, 0, 0, 0.1),
 }
-KEYPOINT_SCALES = (1.0, 0.5, 0.3, 0.3)  # of the Geman-McClure function, over √area
+KEYPOINT_SCALES = (1.0, 0.5, 0.3, 0.3)  # of the Geman-McClure function, over √area: wide while the dog is far off
+STAGES = range(len(KEYPOINT_SCALES))
+EDGE = 5e-5  # the soft silhouette's sigma: about a quarter of a pixel at 64 pixels
+MOST_ITERATIONS = 100  # of one stage
+SMALLEST_GAIN = 1e-4  # of an iteration, below which a stage ends
+
+Unknowns = dict[str, Tensor]  # beta, controls, gamma, z, r and t, each for one dog
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What a term of the energy is given: one dog as the solver has it now, with gradients."""
+
+    unknowns: Unknowns
+    theta: Float[Tensor, "43 3"]  # radians
+    mesh: Mesh  # a batch of one, in metres in the camera's frame; its landmarks are the labels' keypoints
+    labels: LabelledDog
+    camera: Camera
+    stage: int  # 0 to 3
+    clearance: Float[Tensor, "pair"]  # metres that each pair of collision spheres must keep
 
 
 class Objective:
-    def __init__(
-        self, labels: LabelledDog, camera: Camera, settings: Settings, body: Body, photo: Picture | None
-    ) -> None:
-        self.labels, self.camera, self.model = labels, camera, DogModel(body)
-        self.vae, self.spheres = PoseVAE.of(settings.prior), Spheres.of(body)
-        self.off = {*settings.off, *(["silhouette", "colour"] if labels.mask is None else [])}
-        if not self.off >= {"silhouette", "colour"} and not p3d.AVAILABLE:
-            raise InputError(
-                f"the reference silhouette and colour terms need {p3d.HOW_TO_GET}; or pass --off silhouette"
-            )
-        if "colour" not in self.off and photo is None:
-            raise InputError("the colour term needs the photo")
-        rig = keypoint_rig(body, labels.layout)  # the keypoints, then the body's own points
-        weights = rig.dense_weights()
-        self.template, self.directions, self.weights, self.xy = (
-            torch.tensor(a, dtype=torch.float32) for a in (rig.template, rig.directions, weights, labels.xy)
-        )
-        (left, top, side), size = square_around(labels.extent), settings.silhouette_size
-        self.window = camera.window(left, top, size / side, size, size)
-        if labels.mask is not None:
-            cover = np.repeat(labels.mask[..., None], 3, 2) * np.uint8(255)
-            self.mask = torch.tensor(crop(cover, left, top, side, size)[..., 0] / np.float32(255))
-            if photo is not None:
-                self.photo = torch.tensor(crop(photo, left, top, side, size)) / 255 * self.mask[..., None]
+    """Eq. 7 for one labelled dog. Each term is the method of its name in SCHEDULE."""
 
-    def theta(self, x: dict[str, Tensor]) -> Tensor:
-        decoded = roma.rotmat_to_rotvec(self.vae.decode(x["z"][None]))[0]
-        return torch.zeros(43, 3).index_copy(0, torch.tensor([0, *MOVING]), torch.cat([x["r"][None], decoded]))
+    def __init__(self, labels: LabelledDog, camera: Camera, settings: Settings) -> None:
+        self.labels = labels
+        self.camera = camera
+        self.settings = settings
+        self.model = DogModel(settings.body, settings.coats, labels.layout)
+        self.spheres = Spheres.of(settings.body)
+        self.coder = settings.coder or coder_of(settings.prior, settings.prior_kind)
+        self.gaussian = LinearCoder.gaussian(settings.prior)
+        self.window = Window.around(labels.extent, settings.silhouette_size)
 
-    def __call__(self, x: dict[str, Tensor], stage: int, clearance: Tensor) -> Tensor:
-        theta, n = self.theta(x), len(self.xy)
-        rest = (self.template + self.directions[..., : len(x["beta"])] @ x["beta"])[None]
-        posed = pose_points(rest, rest[:, -43:], theta[None], self.weights)[0] + x["t"]
-        vertices, faces, visible = (posed[n : n + N_VERTICES], self.model.faces, torch.tensor(self.labels.visible))
-        projected, scale = (torch.stack(self.camera.xy(posed[:n]), 1), KEYPOINT_SCALES[stage] * self.labels.scale)
-        terms = {
-            "keypoints": lambda: energy.keypoint_energy(projected, self.xy, visible, scale),
-            "pose": lambda: energy.square_energy(x["z"]),
-            "shape": lambda: energy.square_energy(x["beta"]),
-            "angles": lambda: energy.angle_energy(theta),
-            "collision": lambda: energy.collision_energy(posed[n:], self.spheres, clearance),
-            "silhouette": lambda: energy.silhouette_energy(
-                p3d.soft_silhouette(vertices, faces, self.window, 5e-5), self.mask
-            ),
-            "colour": lambda: energy.colour_energy(
-                p3d.render(vertices, faces, self.model.texture(x["gamma"][None])[0], self.window)[0], self.photo
-            ),
-            "texture": lambda: energy.square_energy(x["gamma"]),
+        pictured = {"silhouette", "colour"}
+        self.active = [name for name in SCHEDULE if settings.uses(name)]
+        if labels.mask is None:
+            self.active = [name for name in self.active if name not in pictured]
+        elif pictured & set(self.active):
+            if not p3d.AVAILABLE:
+                raise InputError(
+                    f"the reference silhouette and colour terms need {p3d.HOW_TO_GET}; or pass --off silhouette"
+                )
+            cover = np.repeat(labels.mask[..., None], 3, 2) * np.uint8(255)  # as a picture, for smooth edges
+            self.mask = torch.tensor(self.window(cover)[..., 0]) / 255
+        if "colour" in self.active:
+            self.photo = torch.tensor(self.window(labels.picture())) / 255 * self.mask[..., None]
+
+    def keypoints(self, guess: Guess) -> Tensor:
+        """E_J."""
+        pixels = self.camera.project(guess.mesh.landmarks[0])
+        labelled = pixels.new_tensor(self.labels.xy)
+        scale = KEYPOINT_SCALES[guess.stage] * self.labels.scale
+        return energy.keypoint_energy(pixels, labelled, torch.tensor(self.labels.visible), scale)
+
+    def pose(self, guess: Guess) -> Tensor:
+        """E_θ."""
+        of_code = energy.square_energy(guess.unknowns["z"])
+        if self.settings.prior_kind == "both":
+            return of_code + energy.square_energy(self.gaussian.encode_pose(guess.theta[None]))
+        return of_code
+
+    def shape(self, guess: Guess) -> Tensor:
+        """E_β."""
+        return energy.square_energy(guess.unknowns["beta"])
+
+    def angles(self, guess: Guess) -> Tensor:
+        """E_α."""
+        return energy.angle_energy(guess.theta)
+
+    def collision(self, guess: Guess) -> Tensor:
+        """E_IP."""
+        points = torch.cat([guess.mesh.vertices[0], guess.mesh.joints[0]])
+        return energy.collision_energy(points, self.spheres, guess.clearance)
+
+    def silhouette(self, guess: Guess) -> Tensor:
+        """E_S."""
+        soft = p3d.soft_silhouette(guess.mesh.vertices[0], self.model.faces, self.window.camera(self.camera), EDGE)
+        return energy.silhouette_energy(soft, self.mask)
+
+    def colour(self, guess: Guess) -> Tensor:
+        """E_RGB."""
+        texture = self.model.texture(guess.unknowns["gamma"][None])[0]
+        picture, _, _ = p3d.render(guess.mesh.vertices[0], self.model.faces, texture, self.window.camera(self.camera))
+        return energy.colour_energy(picture, self.photo)
+
+    def texture(self, guess: Guess) -> Tensor:
+        """E_γ."""
+        return energy.square_energy(guess.unknowns["gamma"])
+
+    def __call__(self, unknowns: Unknowns, stage: int, clearance: Tensor) -> Tensor:
+        """The weighted sum of the terms of this stage, and of the settings' own."""
+        theta = self.coder.decode_pose(unknowns["z"][None])
+        mesh = self.model(theta=theta, **{name: unknowns[name][None] for name in ("beta", "controls", "r", "t")})
+        guess = Guess(unknowns, theta[0], mesh, self.labels, self.camera, stage, clearance)
+        total = 0 * unknowns["t"].sum()  # with every term off there is still a gradient, of zero
+        for name in self.active:
+            term: Callable[[Guess], Tensor] = getattr(self, name)
+            if weight := SCHEDULE[name][stage]:
+                total = total + weight * term(guess)
+        for own_term in self.settings.terms:
+            total = total + own_term(guess)
+        return total
+
+    def unknowns_at(self, start: Start, shape: Shape | None = None) -> Unknowns:
+        """Where the solver begins. A given `shape` is held fixed; else β is free, and the controls stay at zero."""
+        n_beta = self.settings.body.n_beta
+        is_ours = self.settings.coder is None and self.settings.prior_kind in ("vae", "both")
+        code = start.code if is_ours else self.coder.encode_pose(torch.tensor(start.dog.pose[None]).float())[0]
+        values = {
+            "beta": (start.dog.shape if shape is None else shape)[:n_beta],
+            "controls": (0 * start.dog.shape if shape is None else shape)[n_beta:],
+            "gamma": np.zeros(len(self.model.coats.components) if self.settings.colour else 0),
+            "z": code,
+            "r": start.dog.rotation,
+            "t": start.dog.translation,
         }
-        active = [name for name in terms if SCHEDULE[name][stage] and name not in self.off]
-        return torch.stack([SCHEDULE[name][stage] * terms[name]() for name in active]).sum()
+        fixed = {"controls"} if shape is None else {"beta", "controls"}
+        tensors = {name: torch.as_tensor(value).detach().float().clone() for name, value in values.items()}
+        return {name: value.requires_grad_(name not in fixed) for name, value in tensors.items()}
 
-    def dog(self, x: dict[str, Tensor]) -> Dog:
-        body, theta = self.model.body, self.theta(x).detach().numpy()
-        shape = np.zeros(len(body.directions))
-        shape[: len(x["beta"])] = x["beta"].detach().numpy()
-        return Dog(shape, theta, theta[0], x["t"].detach().numpy(), body=body)
+    @torch.no_grad()
+    def dog(self, unknowns: Unknowns) -> Dog:
+        """The dog that these unknowns describe."""
+        shape = torch.cat([unknowns["beta"], unknowns["controls"]])
+        pose = self.coder.decode_pose(unknowns["z"][None])[0]
+        rotation, translation = unknowns["r"].detach(), unknowns["t"].detach()
+        return Dog(shape.numpy(), pose.numpy(), rotation.numpy(), translation.numpy(), body=self.settings.body)
 
-    def minimise(self, x: dict[str, Tensor], stage: int) -> float:
-        """L-BFGS, stopped as soon as an iteration gains under a ten-thousandth."""
-        rest = self.model.body.shaped(self.dog(x).shape)
+    def minimise(self, unknowns: Unknowns, stage: int) -> float:
+        """One stage of L-BFGS, in place. Returns the lowest energy that it met."""
+        rest = self.settings.body.shaped(self.dog(unknowns).shape)
         clearance = torch.tensor(self.spheres.clearance(rest), dtype=torch.float32)
-        free = [value for value in x.values() if value.requires_grad]
-        optimiser = torch.optim.LBFGS(free, max_iter=100, tolerance_change=1e-4, line_search_fn="strong_wolfe")
-        losses = []
+        free = [value for value in unknowns.values() if value.requires_grad and value.numel()]
+        optimiser = torch.optim.LBFGS(
+            free, max_iter=MOST_ITERATIONS, tolerance_change=SMALLEST_GAIN, line_search_fn="strong_wolfe"
+        )
+        energies = []
 
         def closure() -> Tensor:
             optimiser.zero_grad()
-            loss = self(x, stage, clearance)
-            loss.backward()
-            losses.append(loss.item())
-            return loss
+            total = self(unknowns, stage, clearance)
+            total.backward()
+            energies.append(total.item())
+            return total
 
         optimiser.step(closure)
-        return min(losses)
+        return min(energies)
 
 
-def solve(
-    labels: LabelledDog, camera: Camera, settings: Settings, body: Body, shape: Shape | None, photo: Picture | None
-) -> list[Dog]:
-    """The dog at the start and after each stage. The starts are the fast solver's."""
-    objective = Objective(labels, camera, settings, body, photo)
-
-    def unknowns(start: Start) -> dict[str, Tensor]:
-        dog, z, _ = start
-        beta = dog.shape[: body.n_beta] if shape is None else shape
-        values = {"beta": beta, "gamma": np.zeros(11), "z": z, "r": dog.rotation, "t": dog.translation}
-        return {k: torch.tensor(v, dtype=torch.float32, requires_grad=v is not shape) for k, v in values.items()}
-
-    tried = [(start[0], unknowns(start)) for start in starts(labels, camera, settings.prior, body, settings.starts)]
-    first, x = min(tried, key=lambda pair: objective.minimise(pair[1], 0))
-    steps = [first, objective.dog(x)]
-    for stage in (1, 2, 3):
-        objective.minimise(x, stage)
-        steps.append(objective.dog(x))
+def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape | None = None) -> list[Dog]:
+    """The dog at the start and after each stage. Every start gets the first stage, and the best goes on."""
+    objective = Objective(labels, camera, settings)
+    tried = [(start, objective.unknowns_at(start, shape)) for start in starts(labels, camera, settings)]
+    start, unknowns = min(tried, key=lambda pair: objective.minimise(pair[1], STAGES[0]))
+    steps = [start.dog, objective.dog(unknowns)]
+    for stage in STAGES[1:]:
+        objective.minimise(unknowns, stage)
+        steps.append(objective.dog(unknowns))
     return steps

@@ -13,8 +13,9 @@ from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.fit.settings import Settings
-from rgbtdog_lib.labels.labelled import LabelledDog, encode_mask
+from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.landmarks import labelled_rendering
+from rgbtdog_lib.labels.masks import encode_mask
 from rgbtdog_lib.labels.metrics import landmark_hits, mean, pck, procrustes_error
 from rgbtdog_lib.motion.variety import PoseBank
 from rgbtdog_lib.render.camera import Camera, framed, view

@@ -4,56 +4,82 @@ from __future__ import annotations
 
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.body.skeleton import PITCH
+from rgbtdog_lib.body.template import Body, Shape
+from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.layouts import Layout
+from rgbtdog_lib.labels.metrics import PCK_REACH
 from rgbtdog_lib.motion.prior import PosePrior
 from rgbtdog_lib.render.camera import Camera, view
 
-AZIMUTHS, ELEVATIONS = 16, (0.1, 0.5)
-ANGLES = np.array(list(product(np.linspace(0, 2 * np.pi, AZIMUTHS, endpoint=False), ELEVATIONS)))
-Start = tuple[Dog, Float[np.ndarray, "40"], float]  # a placed dog, its latent code, the camera's elevation
+# Sixteen directions all round the dog, from a crouch and from standing height: azimuth and elevation in radians.
+VIEWS = np.array(list(product(np.linspace(0, 2 * np.pi, 16, endpoint=False), (0.1, 0.5))))
+TYPICAL_SCALE = 0.45  # metres: the root of the area of a template-sized dog's silhouette
+AREA_WEIGHT = 0.003  # squared metres: the area counts as much as one more keypoint 5 cm from the others
+NEAREST = 0.5  # metres from the camera
+# Two starts are alike, and would end in the same minimum, if both their trunks' pitch and their azimuth are near.
+ALIKE_PITCH = 0.35  # radians
+ALIKE_AZIMUTH = 0.65  # a cosine: about 50 degrees
 
 
-def typical_shape(body: Body) -> np.ndarray:
+class Start(NamedTuple):
+    """A first guess."""
+
+    dog: Dog  # in the camera's frame
+    code: Float[np.ndarray, "40"]  # of its pose, in the VAE
+    elevation: float  # of the camera, in radians
+
+
+def typical_shape(body: Body) -> Shape:
     """The centre of the shape prior: midway between the mean of the builds and a labrador."""
     return body.breed("labrador") / 2
 
 
 @cache
-def _gallery(prior: PosePrior, body: Body, layout: Layout) -> tuple[list[Dog], np.ndarray]:
-    """The prior's typical poses, and their keypoints from every view: (pose, view, keypoint, 3)."""
-    dogs = [Dog(typical_shape(body), prior.decode(row[3:]), row[:3], body=body) for row in prior.arrays["starts"]]
+def _gallery(prior: PosePrior, body: Body, layout: Layout) -> tuple[list[Dog], Float[np.ndarray, "pose view point 3"]]:
+    """The prior's typical poses, and their keypoints from each of VIEWS, in metres."""
+    dogs = [Dog(typical_shape(body), prior.decode(code), trunk, body=body) for trunk, code in zip(*prior.typical)]
     points = np.stack([keypoints_3d(dog, layout) for dog in dogs])
-    views = np.stack([view(*angles).as_matrix() for angles in ANGLES])
-    return dogs, points[:, None] @ views.transpose(0, 2, 1)
+    turns = np.stack([view(*angles).as_matrix() for angles in VIEWS])
+    return dogs, points[:, None] @ turns.transpose(0, 2, 1)
 
 
-def starts(labels: LabelledDog, camera: Camera, prior: PosePrior, body: Body, count: int) -> list[Start]:
+def starts(labels: LabelledDog, camera: Camera, settings: Settings) -> list[Start]:
     """The typical poses and views that match the keypoints best once scaled and shifted, and that differ."""
-    dogs, gallery = _gallery(prior, body, labels.layout)
-    seen, target = gallery[:, :, labels.visible], labels.xy[labels.visible]
+    dogs, gallery = _gallery(settings.prior, settings.body, labels.layout)
+    trunks, codes = settings.prior.typical
+    seen = gallery[:, :, labels.visible]
     centres = seen.mean(2)
-    model, photo = seen[..., :2] - centres[..., None, :2], target - target.mean(0)
-    # Pixels a metre, drawn towards what the dog's area suggests, in case the keypoints are bunched.
-    scale = ((model * photo).sum((2, 3)) + 0.003 * labels.scale / 0.45) / ((model**2).sum((2, 3)) + 0.003)
-    scale = np.maximum(scale, labels.scale)
-    cost = np.log1p(((scale[..., None, None] * model - photo) ** 2).sum(-1) / (0.15 * labels.scale) ** 2).sum(-1)
+    model = seen[..., :2] - centres[..., None, :2]
+    middle = labels.xy[labels.visible].mean(0)
+    photo = labels.xy[labels.visible] - middle
+
+    # Pixels a metre by least squares, drawn towards what the dog's area suggests, in case the keypoints are bunched.
+    agreement = (model * photo).sum((2, 3)) + AREA_WEIGHT * labels.scale / TYPICAL_SCALE
+    scale = np.maximum(agreement / ((model**2).sum((2, 3)) + AREA_WEIGHT), labels.scale)
+    squares = ((scale[..., None, None] * model - photo) ** 2).sum(-1)
+    cost = np.log1p(squares / (PCK_REACH * labels.scale) ** 2).sum(-1)
+
+    ray = np.append((middle - (camera.cx, camera.cy)) / camera.focal, 1)
     chosen = []
-    for _ in range(count):
+    for _ in range(settings.starts):
         pose, angle = np.unravel_index(cost.argmin(), cost.shape)
-        depth = max(camera.focal / scale[pose, angle], 0.5)
-        ray = np.append((target.mean(0) - (camera.cx, camera.cy)) / camera.focal, 1)
-        rotation = (view(*ANGLES[angle]) * Rotation.from_rotvec(dogs[pose].rotation)).as_rotvec()
-        placed = dogs[pose].but(rotation=rotation, translation=depth * ray - centres[pose, angle])
-        chosen.append((placed, prior.arrays["starts"][pose, 3:].astype(float), ANGLES[angle, 1]))
-        pitch = prior.arrays["starts"][:, 1]
-        cost[np.ix_(abs(pitch - pitch[pose]) < 0.35, np.cos(ANGLES[:, 0] - ANGLES[angle, 0]) > 0.65)] = np.inf
+        azimuth, elevation = VIEWS[angle]
+        depth = max(camera.focal / scale[pose, angle], NEAREST)
+        rotation = view(azimuth, elevation) * Rotation.from_rotvec(dogs[pose].rotation)
+        placed = dogs[pose].but(rotation=rotation.as_rotvec(), translation=depth * ray - centres[pose, angle])
+        chosen.append(Start(placed, codes[pose].astype(float), elevation))
+
+        alike_poses = abs(trunks[:, PITCH] - trunks[pose, PITCH]) < ALIKE_PITCH
+        alike_views = np.cos(VIEWS[:, 0] - azimuth) > ALIKE_AZIMUTH
+        cost[np.ix_(alike_poses, alike_views)] = np.inf
     return chosen

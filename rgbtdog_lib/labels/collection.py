@@ -46,7 +46,7 @@ class Collection:
         return [dog.but(file_name=f"{folder}/{dog.file_name}") for dog in dogs]
 
     def _with_photos(self, dogs: list[LabelledDog]) -> list[LabelledDog]:
-        return [d.but(size=photo_size(self.photos / d.file_name)) for d in dogs if d.file_name in splits(True)]
+        return [dog.on_photo() for dog in dogs if dog.file_name in splits(True)]
 
     def animal_pose(self) -> list[LabelledDog]:
         """Every Animal-Pose dog, with or without its photo, with the masks that WLDO's file adds."""

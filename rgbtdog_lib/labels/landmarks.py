@@ -6,16 +6,14 @@ from functools import cache
 
 import numpy as np
 
-from rgbtdog_lib.body.compiled import Rig
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.rig import Rig
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.labels.labelled import LabelledDog
-from rgbtdog_lib.labels.layouts import KEYPOINTS, STANFORD, Layout
+from rgbtdog_lib.labels.layouts import EVERYTHING, STANFORD, Layout
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.renderer import in_view, see_through
 from rgbtdog_lib.store.files import ASSETS, load_arrays
-
-EVERYTHING = Layout("stanford-extra", KEYPOINTS)  # the 43 joints, then the 24 landmarks
 
 
 @cache
@@ -29,7 +27,13 @@ def learned() -> dict[str, np.ndarray]:
 
 
 def convention(layout: Layout) -> str:
+    """Whose habits of clicking a layout follows."""
     return "animal-pose" if layout.name in ("animal-pose", "ap10k") else "stanford-extra"
+
+
+def scatter_of(layout: Layout) -> np.ndarray:
+    """How far people's labels of each keypoint typically lie from its true place, as a share of √area."""
+    return learned()[f"{convention(layout)}.scatter"][layout.indices]
 
 
 @cache

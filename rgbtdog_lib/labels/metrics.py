@@ -10,9 +10,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from rgbtdog_lib.body.skeleton import PARTS, UNKNOWN, J
-from rgbtdog_lib.labels.labelled import LabelledDog, Mask
+from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import LANDMARKS
+from rgbtdog_lib.labels.masks import Mask
 
+PCK_REACH = 0.15  # of the root of the dog's area: Table 4's threshold
 CLASSES = PARTS[:-2]  # what the networks segment: the eyes fold into the head
 FOLD_EYES = np.arange(256, dtype=np.uint8)
 FOLD_EYES[len(CLASSES) : len(PARTS)] = PARTS.index("head")
@@ -52,7 +54,7 @@ def joint_hits(predicted: Float[np.ndarray, "*dog 43 2"], truth: Float[np.ndarra
 
 def landmark_hits(predicted: Float[np.ndarray, "keypoint 2"], dog: LabelledDog) -> Float[np.ndarray, "keypoint"]:
     """Table 4: 1 within 0.15 of the root of the dog's area, 0 beyond, and NaN where unlabelled."""
-    return np.where(dog.visible, np.linalg.norm(predicted - dog.xy, axis=1) < 0.15 * dog.scale, np.nan)
+    return np.where(dog.visible, np.linalg.norm(predicted - dog.xy, axis=1) < PCK_REACH * dog.scale, np.nan)
 
 
 def pck(hits: Sequence[np.ndarray], dogs: Sequence[LabelledDog], group: str = "Avg") -> Float[np.ndarray, "dog"]:

@@ -1,188 +1,168 @@
-"""Read the label formats that dog keypoints come in."""
+"""Read labels in any format that we know, and give each dog its photo and its mask."""
 
 from __future__ import annotations
 
-import csv
-import io
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
 
-import numpy as np
-
+from rgbtdog_lib.labels.finder import Finder
+from rgbtdog_lib.labels.formats.animal_pose_xml import read_xml
+from rgbtdog_lib.labels.formats.badja import read_badja
+from rgbtdog_lib.labels.formats.coco import read_coco_keypoints
+from rgbtdog_lib.labels.formats.deeplabcut import read_deeplabcut
+from rgbtdog_lib.labels.formats.harvest import Harvest
+from rgbtdog_lib.labels.formats.stanford import read_stanford
+from rgbtdog_lib.labels.formats.yolo import NOT_LABELS, read_yolo
 from rgbtdog_lib.labels.labelled import LabelledDog
-from rgbtdog_lib.labels.layouts import ANIMAL_POSE_WEB, ANIMAL_POSE_XML, BADJA, LAYOUTS, STANFORD, find_layout
-from rgbtdog_lib.store.errors import InputError, reading
-from rgbtdog_lib.store.files import read_json, read_text
-from rgbtdog_lib.store.images import photo_size, photos_in
+from rgbtdog_lib.labels.mask_files import MaskFile
+from rgbtdog_lib.store.errors import InputError, name_each, reading
+from rgbtdog_lib.store.files import files_in, read_json
 
-Dogs = Iterator[LabelledDog]
+ANY_LABELS = "a label file that we know"
 
 
-def _stanford(entries: list[dict[str, Any]]) -> Dogs:
-    for entry in entries:
-        size = (int(entry["img_width"]), int(entry["img_height"]))
-        mask = entry.get("seg") and {"size": size[::-1], "counts": entry["seg"]}
-        yield LabelledDog.of(
-            entry["img_path"], STANFORD, entry["joints"], size=size, box=entry.get("img_bbox"), segmentation=mask
+@dataclass(frozen=True)
+class LabelSet:
+    """The dogs of a label file or folder, and what else it held."""
+
+    dogs: list[LabelledDog]
+    faults: list[InputError]  # one for each entry that was damaged, and skipped
+    passed_over: Counter[str]  # sound entries that are of no use, by why
+
+    def __str__(self) -> str:
+        layouts = sorted({f"{dog.layout.name} ({len(dog.xy)} keypoints)" for dog in self.dogs})
+        categories = sorted({dog.category for dog in self.dogs})
+        masks = sum(bool(dog.segmentation) for dog in self.dogs)
+        skipped = +(self.passed_over + Counter(damaged=len(self.faults)))
+        reasons = ", ".join(f"{count} {why}" for why, count in skipped.most_common(8))
+        return (
+            f"Layout: {', '.join(layouts)}. Dogs: {len(self.dogs)}"
+            + (f" (of category {', '.join(categories[:8])})" if categories != ["dog"] else "")
+            + f"; masks: {masks}; skipped entries: {sum(skipped.values())}"
+            + (f" ({reasons})." if reasons else ".")
         )
 
 
-def _badja(path: Path, entries: list[dict[str, Any]], images: Path) -> Dogs:
-    for entry in entries:
-        name, mask, scale = entry["image_path"], entry["segmentation_path"], np.ones(2)
-        smaller = name.replace("Full-Resolution", "480p")
-        if not (images / name).exists() and (images / smaller).exists():  # DAVIS has two releases
-            name, mask = smaller, mask.replace("Full-Resolution", "480p")
-            scale[:] = np.divide(photo_size(images / name), (1920, 1080))
-        rows = np.column_stack([np.array(entry["joints"], float)[:, ::-1] * scale, entry["visibility"]])
-        segmentation = images / mask if (images / mask).exists() else None
-        yield LabelledDog.of(name, BADJA, rows, segmentation=segmentation, sequence=path.stem)
+def _read_json_files(paths: Sequence[Path], harvest: Harvest) -> None:
+    videos = {}
+    for path in paths:
+        content = read_json(path)
+        with reading(path, ANY_LABELS):
+            if isinstance(content, dict):
+                read_coco_keypoints(path, content, harvest)
+            elif content and "image_path" in content[0]:
+                videos[path] = content
+            else:
+                read_stanford(path, content, harvest)
+    read_badja(videos, harvest)
 
 
-def _coco(path: Path, content: dict[str, Any], layout: str | None, species: str) -> Dogs:
-    """COCO keypoints, and Animal-Pose's JSON, whose images are a dictionary and boxes are corners."""
-    animal_pose = isinstance(content["images"], dict)
-    if animal_pose:
-        photos = {key: {"file_name": name} for key, name in content["images"].items()}
+def _read_tables(paths: Sequence[Path], harvest: Harvest) -> None:
+    for path in paths:
+        with reading(path, ANY_LABELS):
+            read_deeplabcut(path, harvest)
+
+
+def _read_folder(folder: Path, harvest: Harvest) -> None:
+    """A folder is in one format. Sets keep lists, licences and other exports beside their labels."""
+    files = files_in(folder)
+    results = {path.parent for path in files if path.name == "job.json"} - {folder}  # such as an earlier `--out`
+    files = [path for path in files if results.isdisjoint(path.parents)]
+
+    def ending(suffix: str) -> list[Path]:
+        return [path for path in files if path.suffix.lower() == suffix]
+
+    texts = [path for path in ending(".txt") if path.stem.lower().split(".")[0] not in NOT_LABELS]
+    if yolo := [path for path in texts if "labels" in path.absolute().parts[-3:]]:
+        read_yolo(yolo, harvest)
+    elif tables := [path for path in ending(".csv") if path.name.lower().startswith("collecteddata")]:
+        _read_tables(tables, harvest)
+    elif ending(".xml"):
+        read_xml(ending(".xml"), harvest)
+    elif texts:
+        read_yolo(texts, harvest)
     else:
-        photos = {str(image["id"]): image for image in content["images"]}
-    every = [category for category in content["categories"] if category.get("keypoints")] or content["categories"]
-    wanted = {c["id"]: c for c in every if species in (str(c.get("name")).lower(), "all") or len(every) == 1}
-    layouts: dict[Any, Any] = {}
-    for entry in content["annotations"]:
-        key = entry["category_id"]
-        if key not in wanted or entry.get("iscrowd") or not entry.get("keypoints"):
-            continue
-        if key not in layouts:
-            layouts[key] = find_layout(path, wanted[key].get("keypoints") or np.size(entry["keypoints"]) // 3, layout)
-        photo, box = photos[str(entry["image_id"])], entry.get("bbox")
-        yield LabelledDog.of(
-            photo["file_name"],
-            layouts[key],
-            entry["keypoints"],
-            size=(int(photo["width"]), int(photo["height"])) if photo.get("width") else None,
-            box=[*box[:2], box[2] - box[0], box[3] - box[1]] if animal_pose and box else box,
-            segmentation=entry.get("segmentation"),
-        )
+        _read_json_files([path for path in ending(".json") if path.name != "job.json"], harvest)
 
 
-def _animal_pose_xml(path: Path, photos: dict[str, str], species: str) -> Dogs:
-    root = ElementTree.fromstring(read_text(path))
-    if species not in (root.findtext("category", species).strip().lower(), "all"):
-        return
-    points = {point.attrib["name"].lower().replace("base", ""): point.attrib for point in root.iter("keypoint")}
-    if unknown := set(points) - {title.lower() for title in ANIMAL_POSE_WEB.titles}:
-        raise ValueError(f"unknown keypoint {min(unknown)!r}")
-    rows = [[points.get(t.lower(), {}).get(key, 0) for key in ("x", "y", "visible")] for t in ANIMAL_POSE_WEB.titles]
-    box = None
-    if (bounds := root.find("visible_bounds")) is not None:  # the web photos' files call the top `xmax`
-        top = "ymin" if "ymin" in bounds.attrib else "xmax"
-        box = [float(bounds.attrib[key]) for key in ("xmin", top, "width", "height")]
-    name = root.findtext("image", path.stem).strip()
-    yield LabelledDog.of(photos.get(name, name), ANIMAL_POSE_XML, rows, box=box)
-
-
-def _yolo(path: Path, name: str, images: Path, layout: str | None) -> Dogs:
-    """Rows of class, box centre and size, then x, y and perhaps a flag, all as shares of the photo."""
+def _settled(dog: LabelledDog, photos: Finder) -> LabelledDog:
+    """Named after the photo that was found for it, unless another label has as good a claim to that photo."""
+    if dog.photo is None:
+        return dog.but(file_name=dog.file_name.replace("\\", "/"))
     try:
-        size = photo_size(images / name)
-    except InputError:
-        size = (1, 1)  # the fit names the photo and its fault
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if line.strip():
-            with reading(f"{path}, line {number}", "a YOLO pose row"):
-                box, points = np.split(np.array(line.split()[1:], float), [4])
-                flagged = len(points) % 3 == 0 and set(points[2::3]) <= {0, 1, 2}
-                if layout in LAYOUTS:
-                    flagged = len(points) != 2 * len(LAYOUTS[layout].keypoints)
-                rows = points.reshape(-1, 2 + flagged)
-                flags = rows[:, 2] if flagged else (rows > 0).all(1)
-                box = np.append((box[:2] - box[2:] / 2) * size, box[2:] * size)
-                pixels = np.column_stack([rows[:, :2] * size, flags])
-                yield LabelledDog.of(name, find_layout(path, len(rows), layout), pixels, box=box)
+        photos.check_claim(dog.file_name, dog.photo)
+    except InputError as error:
+        return dog.but(photo=None, why_no_photo=str(error))
+    return dog.but(file_name=photos.name_of(dog.photo))
 
 
-def _deeplabcut(path: Path, images: Path, layout: str | None) -> Dogs:
-    """A CollectedData table: header rows, then one photo a row, whose path may span three columns."""
-    text = read_text(path)
-    if "bodyparts" not in text.lower() or "coords" not in text.lower():
-        raise ValueError("a DeepLabCut table has header rows that start with bodyparts and coords")
-    start = text.lower().index("bodyparts") + len("bodyparts")
-    reader = csv.reader(io.StringIO(text), delimiter=text[start:].lstrip('" ')[0])
-    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if any(map(str.strip, row))]
-    first = 1 + [row[0].lower() for _, row in rows].index("coords")
-    header = {row[0].lower(): row for _, row in rows[:first]}
-    coords = [cell.lower() for cell in header["coords"]]
-    if "likelihood" in coords:
-        raise ValueError("it holds a network's predictions for a video; give the CollectedData table")
-    if "".join(coords[coords.index("x") :]) != "xy" * coords.count("x"):
-        raise ValueError("each body part needs an x column and then a y column")
-    columns: dict[str, list[int]] = {}
-    for column in (i for i, coord in enumerate(coords) if coord == "x"):
-        columns.setdefault(header["individuals"][column] if "individuals" in header else "", []).append(column)
-    layouts = {who: find_layout(path, [header["bodyparts"][c] for c in at], layout) for who, at in columns.items()}
-    for number, row in rows[first:]:
-        with reading(f"{path}, line {number}", "a row of coordinates"):
-            if len(row) < len(coords) - coords[::-1].index("y"):
-                raise ValueError(f"it has {len(row)} cells, the header {len(coords)}")
-            name = "/".join(row[: coords.index("x")]).replace("\\", "/")
-            name = name if (images / name).exists() or not (images / Path(name).name).exists() else Path(name).name
-            for who, at in columns.items():
-                points = [[row[c] or "nan", row[c + 1] or "nan", 1] for c in at]
-                if (dog := LabelledDog.of(name, layouts[who], points)).visible.any():
-                    yield dog
+def _with_masks(dogs: list[LabelledDog], folder: Path) -> list[LabelledDog]:
+    """Each dog that has no mask of its own gets the picture in `folder` that is named after its photo."""
+    masks = Finder(folder)
+    together: dict[Path, list[LabelledDog]] = defaultdict(list)
+    for dog in dogs:
+        if dog.photo:
+            together[dog.photo].append(dog)
+    found: dict[Path, tuple[str, Path]] = {}
+    for photo in together:
+        for stored in (photo.with_suffix("").as_posix(), photo.as_posix() + ".png"):
+            with suppress(InputError):
+                found.setdefault(photo, (stored, masks.find(stored, other_than=photo)))
+    for photo, (stored, mask) in list(found.items()):
+        try:
+            masks.check_claim(stored, mask)
+        except InputError:
+            del found[photo]
+    if together and not found:
+        raise InputError(
+            f"{folder}: no mask there is named after one labelled photo, such as {next(iter(together)).name}"
+        )
+    unmatched = [group[0].file_name for photo, group in together.items() if photo not in found]
+    name_each(f"no mask for {len(unmatched)} of {len(together)} photos", unmatched)
+
+    def masked(dog: LabelledDog) -> LabelledDog:
+        if dog.segmentation or dog.photo not in found:
+            return dog
+        others = tuple(other.xy[other.visible] for other in together[dog.photo] if other is not dog)
+        return dog.but(segmentation=MaskFile(found[dog.photo][1], others))
+
+    return list(map(masked, dogs))
 
 
-def _folder(folder: Path, images: Path, layout: str | None, species: str) -> Dogs:
-    # Where two files share a stem, as a photo and its mask may, the one under `images` or the JPEG is the photo.
-    names = [photo.relative_to(images) for photo in photos_in(images)]
-    names.sort(key=lambda name: ("images" in name.parts, name.suffix.lower() != ".png"))
-    photos = {key: name.as_posix() for name in names for key in (name.stem, name.name)}
-    photos |= {name.with_suffix("").as_posix(): name.as_posix() for name in names}
-    files = sorted(folder.rglob("[!.]*"))
-    # The top of a YOLO set holds lists and licences as well.
-    for path in [file for file in files if "labels" in file.relative_to(folder).parts[:-1]] or files:
-        with reading(path, "a label file"):
-            if path.suffix.lower() == ".xml":
-                yield from _animal_pose_xml(path, photos, species)
-            elif path.suffix.lower() == ".txt" and path.name != "classes.txt":
-                key = path.relative_to(folder).with_suffix("").as_posix()
-                places = (key, f"images/{key}", key.replace("labels/", "images/"), path.stem)
-                name = next((photos[place] for place in places if place in photos), f"{key}.jpg")
-                yield from _yolo(path, name, images, layout)
-            elif path.suffix.lower() == ".json":
-                yield from read_labels(path, images, layout, species=species)
+def read_label_set(
+    path: Path, images: Path, layout: str | None = None, masks: Path | None = None, species: Sequence[str] = ("dog",)
+) -> LabelSet:
+    """Read a label file, or a folder of YOLO, DeepLabCut, XML or BADJA files. Damaged entries are set aside.
+
+    `images` is the folder of photos. `layout` is a layout's name or a JSON name map, for labels whose keypoints
+    we cannot tell. `masks` is a folder of silhouettes named after the photos, for labels that carry none.
+    `species` are the categories to read: "dog" takes in puppies and breeds, and "all" everything.
+    """
+    path = Path(path)
+    harvest = Harvest(Finder(images), layout and str(layout), species)
+    if path.is_dir():
+        _read_folder(path, harvest)
+    elif path.suffix.lower() == ".csv":
+        _read_tables([path], harvest)
+    elif path.suffix.lower() in (".xml", ".txt"):
+        raise InputError(f"{path}: give the folder that holds the XML or YOLO files")
+    else:
+        _read_json_files([path], harvest)
+    if not harvest.dogs:
+        others = [why for why in +harvest.passed_over if why.startswith("of category")]
+        advice = f"; --category reads those {others[0]}" if others else ""
+        raise harvest.faults[0] if harvest.faults else InputError(f"{path}: holds no labelled {species[0]}{advice}")
+    dogs = [_settled(dog, harvest.photos) for dog in harvest.dogs]
+    return LabelSet(_with_masks(dogs, masks) if masks else dogs, harvest.faults, harvest.passed_over)
 
 
 def read_labels(
     path: Path, images: Path, layout: str | None = None, masks: Path | None = None, species: str = "dog"
 ) -> list[LabelledDog]:
-    """Every labelled dog in a file, or in a folder of XML, YOLO or BADJA files.
-
-    `masks` is a folder of PNG silhouettes named after the photos, for labels that carry none.
-    """
-    path, images = Path(path), Path(images)
-    with reading(path, "a label file that we know"):
-        if path.is_dir():
-            dogs = list(_folder(path, images, layout, species))
-        elif path.suffix.lower() == ".csv":
-            dogs = list(_deeplabcut(path, images, layout))
-        elif path.suffix.lower() in (".xml", ".txt"):
-            raise InputError(f"{path}: give the folder that holds the XML or YOLO files")
-        elif isinstance(content := read_json(path), dict):
-            dogs = list(_coco(path, content, layout, species))
-        elif content and "image_path" in content[0]:
-            dogs = list(_badja(path, content, images))
-        else:
-            dogs = list(_stanford(content))
-    if not dogs:
-        raise InputError(f"{path}: holds no labelled {species}")
-    if masks:
-        found = {png.relative_to(masks).with_suffix(""): png for png in photos_in(Path(masks))}
-        for index, dog in enumerate(dogs):
-            name = Path(dog.file_name)
-            if png := found.get(name.with_suffix("")) or found.get(Path(name.stem)):
-                dogs[index] = dog.but(segmentation=png)
-    return dogs
+    """Every labelled dog in a file or folder, as `read_label_set` finds them. Damaged entries are named in the log."""
+    found = read_label_set(path, images, layout, masks, [species])
+    name_each("skipped", found.faults)
+    return found.dogs

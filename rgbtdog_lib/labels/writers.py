@@ -1,4 +1,4 @@
-"""Write labels as COCO keypoints and as YOLO pose, and read our own COCO files back."""
+"""Write labels as COCO keypoints, and read our own COCO files back."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import PARENTS, PARTS, UNKNOWN, mirror_order
+from rgbtdog_lib.body.skeleton import PARENTS, PARTS, UNKNOWN
 from rgbtdog_lib.body.template import N_VERTICES, Body
-from rgbtdog_lib.labels.labelled import Mask, box_of, encode_mask
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, Layout
+from rgbtdog_lib.labels.masks import Mask, box_of, encode_mask
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.store.errors import reading
-from rgbtdog_lib.store.files import atomic, check_same, check_stamp, read_json, stamp, write_text
+from rgbtdog_lib.store.files import atomic, check_same, check_stamp, read_json, stamp
 
 Record = dict[str, Any]
 
@@ -90,24 +90,3 @@ def read_coco(folder: Path) -> Record:
         for record in content["annotations"]:
             record["image"] = images[record["image_id"]]
     return content
-
-
-def write_yolo_labels(folder: Path, image: Record, records: list[Record]) -> None:
-    size, lines = np.array([image["width"], image["height"]]), []
-    for record in records:
-        box, points = np.array(record["bbox"]), np.reshape(record["keypoints"], (-1, 3))
-        points[:, :2] *= (points[:, 2:] > 0) / size
-        numbers = [0, *((box[:2] + box[2:] / 2) / size), *(box[2:] / size), *points.ravel()]
-        lines.append(" ".join(f"{number:.6g}" for number in numbers) + "\n")
-    write_text(folder / "labels" / f"{Path(image['file_name']).stem}.txt", "".join(lines))
-
-
-def write_yolo_index(folder: Path, layout: Layout, file_names: list[str]) -> None:
-    """data.yaml as Ultralytics reads it, with every tenth picture set aside for validation."""
-    for side, keep in (("train", lambda i: i % 10 or len(file_names) == 1), ("val", lambda i: i % 10 == 0)):
-        write_text(folder / f"{side}.txt", "".join(f"./{name}\n" for i, name in enumerate(file_names) if keep(i)))
-    shape, flip = [len(layout.keypoints), 3], mirror_order(layout.keypoints).tolist()
-    write_text(
-        folder / "data.yaml",
-        f"train: train.txt\nval: val.txt\nkpt_shape: {shape}\nflip_idx: {flip}\nnames:\n  0: dog\n",
-    )

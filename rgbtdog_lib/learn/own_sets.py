@@ -15,7 +15,7 @@ from rgbtdog_lib.datasets.examples import StoredSet
 from rgbtdog_lib.learn.crops import Crops
 from rgbtdog_lib.learn.networks import DEVICE, Network, build
 from rgbtdog_lib.learn.training import PGT_SHARE, train
-from rgbtdog_lib.store.errors import within
+from rgbtdog_lib.store.errors import MAX_SEED, MAX_STEPS, within
 from rgbtdog_lib.store.files import fingerprint
 from rgbtdog_lib.store.jobs import job
 
@@ -28,7 +28,8 @@ def train_on(
     Under torchrun each process takes its own ten crops a step, and only the first writes to `out`.
     Returns None in the others, and if the run was already finished.
     """
-    within("steps", steps, 1, 100_000_000)
+    within("steps", steps, 1, MAX_STEPS)
+    within("seed", seed, 0, MAX_SEED)
     size, sets = build(kind).size, [StoredSet(folder) for folder in folders]
     shares = [max(len(s) / sum(map(len, sets)), PGT_SHARE) for s in sets]
     key = fingerprint(*(path for folder in folders for path in sorted(Path(folder).rglob("annotations.json"))))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,12 @@ from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, layout_named
 from rgbtdog_lib.labels.writers import Record, annotation, image_record, listed, write_coco
 from rgbtdog_lib.learn.networks import TASKS, Head, Network, backbone_features, load_network
-from rgbtdog_lib.learn.prediction import SURE, find_dogs, predict, predict_cropped
-from rgbtdog_lib.store.errors import InputError
-from rgbtdog_lib.store.files import fingerprint, read_json, write_json
-from rgbtdog_lib.store.images import photo_size, photos_in, read_photo, write_image
+from rgbtdog_lib.learn.prediction import SURE, find_dogs, predict, predict_cropped, shows_a_dog
+from rgbtdog_lib.store.errors import InputError, log, name_each
+from rgbtdog_lib.store.files import files_in, fingerprint, read_json, write_json
+from rgbtdog_lib.store.images import is_photo, photo_size, read_photo, write_image
 from rgbtdog_lib.store.jobs import job
 
-log = logging.getLogger("rgbtdog")
 PER_PHOTO = 100  # DETR's most; annotation ids are 100 x the photo's id, plus the dog's place in it
 
 
@@ -35,7 +33,7 @@ def _label(
 ) -> list[Record]:
     if cropped:
         whole = predict_cropped([network], photo)
-        found = [(whole, float(whole.confidence[:43].mean()))]
+        found = [(whole, float(whole.confidence[:43].mean()))] if shows_a_dog(whole) else []
     else:
         found = [(predict([network], photo, box), score) for box, score in find_dogs(photo)]
     records = []
@@ -55,6 +53,14 @@ def _label(
     return records
 
 
+def _photos_in(folder: Path, out: Path) -> list[Path]:
+    """Its photos, other than our own output. Every other file is named."""
+    files = [path for path in files_in(folder) if out not in path.parents]
+    if any(map(is_photo, files)):
+        name_each("skipped, not a photo that we read", [path for path in files if not is_photo(path)])
+    return list(filter(is_photo, files))
+
+
 def predict_all(
     source: Path,
     out: Path,
@@ -69,8 +75,9 @@ def predict_all(
     layout_named(layout or "rgbtdog")
     if network.tasks != TASKS:
         raise InputError(f"{weights}: was trained for {network.tasks[0]} alone")
-    folder, photos = (source, photos_in(source)) if source.is_dir() else (source.parent, [source])
-    photos = [path for path in photos if Path(out).resolve() not in path.parents]
+    if height is not None and not fit:
+        raise InputError("--height needs --fit")
+    folder, photos = (source, _photos_in(source, Path(out).resolve())) if source.is_dir() else (source.parent, [source])
     if not photos:
         raise InputError(f"{source}: holds no photos")
     if len(photos) == 1:

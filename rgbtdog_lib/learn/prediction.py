@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rgbtdog_lib.body.skeleton import MIRROR_PARTS
-from rgbtdog_lib.labels.labelled import LabelledDog, box_of, encode_mask, square_around
-from rgbtdog_lib.labels.landmarks import EVERYTHING
-from rgbtdog_lib.labels.layouts import MIRROR_KEYPOINTS, Layout
+from rgbtdog_lib.labels.labelled import LabelledDog, square_around
+from rgbtdog_lib.labels.layouts import EVERYTHING, MIRROR_KEYPOINTS, Layout
+from rgbtdog_lib.labels.masks import box_of, encode_mask
 from rgbtdog_lib.labels.metrics import CLASSES
 from rgbtdog_lib.learn.losses import peaks
 from rgbtdog_lib.learn.networks import DEVICE, HALF, Head, Network, Output, normalised
@@ -26,7 +26,9 @@ from rgbtdog_lib.store.images import Picture, crop
 
 Box = Float[np.ndarray, "4"]  # left, top, width, height
 SURE = 0.3  # the confidence from which a keypoint counts as found
-_detector = cache(pretrained.detector)
+# Of a photo that is said to be one dog. Our head marks at most 1.1% of empty scenes, and at least 10% of such photos.
+SMALLEST_DOG = 0.015
+_detector = cache(lambda: pretrained.pretrained(pretrained.DETECTOR))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +102,16 @@ def predict(networks: Sequence[Network], photo: Picture, box: Box) -> Prediction
 def predict_cropped(networks: Sequence[Network], photo: Picture) -> Prediction:
     """A photo of one dog, with any margin: look once to find its extent, and then again, closer."""
     first = predict(networks, photo, np.array([0, 0, photo.shape[1], photo.shape[0]], float))
-    if (first.parts > 0).mean() < 0.01:
+    if not shows_a_dog(first):
         return first
     pieces, _ = ndimage.label(first.parts)
     areas = np.bincount(pieces[pieces > 0])
     return predict(networks, photo, box_of((areas > areas.max() / 10)[pieces]))  # specks would widen the box
+
+
+def shows_a_dog(found: Prediction) -> bool:
+    """Whether a photo that was said to be of one dog has one at all."""
+    return bool((found.parts > 0).mean() > SMALLEST_DOG)
 
 
 @torch.no_grad()

@@ -9,7 +9,8 @@ import numpy as np
 from rgbtdog_lib.body.skeleton import UNKNOWN
 from rgbtdog_lib.datasets.examples import StoredSet
 from rgbtdog_lib.labels.collection import COARSE, TO_COARSE, Collection
-from rgbtdog_lib.labels.labelled import LabelledDog, box_of, square_around
+from rgbtdog_lib.labels.labelled import LabelledDog, square_around
+from rgbtdog_lib.labels.masks import box_of
 from rgbtdog_lib.labels.metrics import LANDMARK_GROUPS, iou, joint_hits, landmark_hits, overlaps, pck
 from rgbtdog_lib.learn.networks import Network
 from rgbtdog_lib.learn.prediction import predict

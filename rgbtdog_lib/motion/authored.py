@@ -11,8 +11,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
-from rgbtdog_lib.body.compiled import Rig
-from rgbtdog_lib.body.skeleton import PAWS, J
+from rgbtdog_lib.body.rig import Rig
+from rgbtdog_lib.body.skeleton import PAWS, TOES, WRISTS_AND_HOCKS, J
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.motion import ik
 from rgbtdog_lib.motion.clip import MOTIONS, Clip
@@ -84,12 +84,12 @@ def authored_clip(motion: str, seed: int = 0) -> Clip:
     look, neck = drift(0.15 if motion in GAITS else 0.55), neck + drift(0.2)
     skull = trunk[:, 1:2] + turned([J["Head"]], J["Neck01"], 0 * time, neck, 0.7 * look)
     head = skull + turned(_HEAD, J["Head"], drift(0.12), 0.55 * neck + drift(0.15), look)
-    spread = rest[PAWS - 1, 1] + np.outer((0.4 - hips).clip(0), [0.03, -0.03, 0.14, -0.14])
+    spread = rest[PAWS, 1] + np.outer((0.4 - hips).clip(0), [0.03, -0.03, 0.14, -0.14])
     paws = np.stack([travel[:, None] + ahead, spread, lift + 0.037], -1)
-    length = np.linalg.norm(rest[PAWS - 2] - rest[PAWS - 1], axis=1)
+    length = np.linalg.norm(rest[WRISTS_AND_HOCKS] - rest[PAWS], axis=1)
     above = paws + length[:, None] * np.stack([-np.sin(lean), 0 * lean, np.cos(lean)], -1)
     stifles = (trunk[:, 4:] + above[:, 2:]) / 2 + [[0.15, 0.08, 0], [0.15, -0.08, 0]]  # clear of the belly
-    rig = Rig.of(body).select(N_VERTICES + np.concatenate([_TRUNK, _HEAD, PAWS - 1, PAWS - 2, PAWS[2:] - 3]))
+    rig = Rig.of(body).select(N_VERTICES + np.concatenate([_TRUNK, _HEAD, PAWS, WRISTS_AND_HOCKS, TOES[2:] - 3]))
     weights = np.repeat([1, 0.3, 1, 1, 2, 0.7, 0.25], [2, 2, 2, 4, 4, 4, 2])
     vectors = ik.solve(rig, shape, np.concatenate([trunk, head, paws, above, stifles], 1), weights)
     return Clip(f"{motion}_{seed}", "authored", FPS, vectors)

@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import ndimage
 
-from rgbtdog_lib.body.compiled import ROTATIONS, SHAPE, TRANSLATION, Rig
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import EARS, PAWS, J, Poses
+from rgbtdog_lib.body.rig import ROTATIONS, SHAPE, TRANSLATION, Rig
+from rgbtdog_lib.body.skeleton import EARS, TOES, J, Poses
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.store.files import check_same, load_arrays, save_arrays
 
@@ -60,7 +60,7 @@ class Clip:
         """An index into MOTIONS for each frame, from heights and speed: model-labelled."""
         standing = Body.load().height(self.vectors[0, SHAPE])
         joints = ndimage.gaussian_filter1d(self.joints, 0.04 * self.fps, axis=0, mode="nearest")
-        paws = joints[:, PAWS, 2].min(1)
+        paws = joints[:, TOES, 2].min(1)
         hips, chest = ((joints[:, J[name], 2] - paws) / standing for name in ("Root", "Neck01"))
         root = ndimage.gaussian_filter1d(self.vectors[:, TRANSLATION], 0.1 * self.fps, axis=0, mode="nearest")
         velocity = np.gradient(root, axis=0) * self.fps if len(self) > 1 else 0 * root

@@ -16,7 +16,9 @@ from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.store.errors import checked
 from rgbtdog_lib.store.files import ASSETS, check_same, fingerprint, load_arrays, save_arrays
 
-LATENTS, LEAK = 40, 0.2
+LATENTS = 40  # the length of a code, as in the paper
+LEAK = 0.2  # the slope of the networks' leaky ReLU, as in VPoser
+WIDENING, LEAST_SPREAD = 1.4, 0.08  # times, and radians; chosen on the validation dogs' hidden keypoints
 SHIPPED = ("captured", "authored")  # the first is for non-commercial use only
 
 
@@ -73,6 +75,17 @@ class PosePrior:
     @cached_property
     def hash(self) -> str:
         return fingerprint(*self.arrays.values())
+
+    @property
+    def typical(self) -> tuple[Float[np.ndarray, "pose 3"], Float[np.ndarray, "pose 40"]]:
+        """Poses to start fits from: the trunk's rotation in each, in radians, and its code."""
+        return self.arrays["starts"][:, :3], self.arrays["starts"][:, 3:]
+
+    @property
+    def wide_covariance(self) -> Float[np.ndarray, "102 102"]:
+        """The Gaussian's, in squared radians, widened since photographed dogs do more than the two captured ones."""
+        covariance = self.arrays["covariance"]
+        return WIDENING * covariance + LEAST_SPREAD**2 * np.eye(len(covariance))
 
     def __reduce__(self) -> tuple:
         return _unpickled, (self.hash, self.arrays, self.notes)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tqdm import trange
 
 from rgbtdog_lib.body.lbs import joint_transforms, skin
-from rgbtdog_lib.body.skeleton import LOWER, MOVING, UPPER, Poses
+from rgbtdog_lib.body.skeleton import LOWER, MOVING, N_JOINTS, UPPER, Poses
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.motion.clip import Clip
 from rgbtdog_lib.motion.prior import LATENTS, LEAK, PosePrior
@@ -72,6 +72,16 @@ class PoseVAE(nn.Module):
     def decode(self, z: Float[Tensor, "batch 40"]) -> Rotations:
         """Two columns a joint, made orthonormal: unlike angles, they never jump."""
         return roma.special_gramschmidt(self.decoder(z).unflatten(1, (-1, 2, 3)).transpose(2, 3))
+
+    def encode_pose(self, theta: Float[Tensor, "batch 43 3"]) -> Float[Tensor, "batch 40"]:
+        """The most likely code of each pose, which is in axis-angle radians."""
+        return self.encode(roma.rotvec_to_rotmat(theta[:, MOVING]))[0]
+
+    def decode_pose(self, code: Float[Tensor, "batch 40"]) -> Float[Tensor, "batch 43 3"]:
+        """θ of each code, as `DogModel` takes it."""
+        angles = roma.rotmat_to_rotvec(self.decode(code))
+        moving = torch.tensor(MOVING, device=code.device)
+        return angles.new_zeros(len(code), N_JOINTS, 3).index_copy(1, moving, angles)
 
 
 def kl_divergence(mean: Tensor, spread: Tensor) -> Float[Tensor, "batch 40"]:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.dog import Dog
@@ -21,9 +20,11 @@ _FACING_CAMERA = Rotation.from_matrix([[0, 1, 0], [0, 0, -1], [-1, 0, 0]])
 
 @dataclass(frozen=True)
 class Camera:
+    """The picture's size, the focal length and the principal point, all in pixels."""
+
     width: int
     height: int
-    focal: float  # pixels
+    focal: float
     cx: float
     cy: float
 
@@ -39,14 +40,20 @@ class Camera:
         scale = self.focal / points[..., 2].clip(NEAR)
         return points[..., 0] * scale + self.cx, points[..., 1] * scale + self.cy
 
-    def project(self, points: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 2"]:
-        return np.stack(self.xy(points), -1)
+    def project(self, points: Any) -> Any:
+        """The (..., 2) pixels of (..., 3) points in metres. Torch tensors keep their gradients."""
+        if isinstance(points, np.ndarray):
+            return np.stack(self.xy(points), -1)
+        import torch  # here, since fitting never needs it
+
+        return torch.stack(self.xy(points), -1)
 
     def window(self, left: float, top: float, zoom: float, width: int, height: int) -> Camera:
         """The camera of a crop that starts at (left, top) and is enlarged `zoom` times."""
         return Camera(width, height, self.focal * zoom, (self.cx - left) * zoom, (self.cy - top) * zoom)
 
     def enlarged(self, times: int) -> Camera:
+        """The same view with this many times the pixels on a side."""
         return self.window(0, 0, times, self.width * times, self.height * times)
 
 

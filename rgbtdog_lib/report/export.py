@@ -14,8 +14,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.breeds import BREEDS
-from rgbtdog_lib.body.compiled import Rig
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.rig import Rig
 from rgbtdog_lib.body.skeleton import JOINTS, PARENTS
 from rgbtdog_lib.body.template import N_VERTICES
 from rgbtdog_lib.coat.atlas import to_atlas
@@ -26,7 +26,7 @@ from rgbtdog_lib.labels.writers import read_coco
 from rgbtdog_lib.motion.clip import Clip
 from rgbtdog_lib.render.camera import view
 from rgbtdog_lib.render.raster import vertex_normals
-from rgbtdog_lib.store.errors import InputError, one_of
+from rgbtdog_lib.store.errors import InputError, log, one_of
 from rgbtdog_lib.store.files import atomic, write_text
 from rgbtdog_lib.store.images import Picture, read_photo, write_image
 
@@ -59,7 +59,10 @@ def fitted_dog(folder: Path, number: int | None = None) -> tuple[Dog, Picture]:
         raise InputError(
             f"{folder}: has no fitted dog {number}; its first are {', '.join(map(str, list(records)[:8]))}"
         )
-    fit = fit_of(records[min(records) if number is None else number])
+    record = records[min(records) if number is None else number]
+    if not record["accepted"]:
+        log.warning("dog %d is a rejected fit, and is probably wrong: %s", record["id"], record["reason"])
+    fit = fit_of(record)
     photo = read_photo(Path(content["info"]["images"]) / fit.labels.file_name)
     if photo.shape[:2] != (fit.camera.height, fit.camera.width):
         raise InputError(f"{fit.labels.file_name}: its size has changed since it was fitted")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,12 @@ MAX_FRAMES = 1_000_000  # of one clip
 MAX_KEYPOINTS = 256  # of one dog
 MAX_SAMPLES = 10_000_000  # of one data set
 MAX_TEXT_BYTES = 1_000_000_000  # of one label or motion file
+MAX_STEPS = 100_000_000  # of one training run
+MAX_SEED = 2**32 - 1
+
+NAMED_AT_MOST = 20  # bad entries that get a line each; more would scroll the first ones away
+
+log = logging.getLogger("rgbtdog")
 
 
 class InputError(ValueError):
@@ -37,16 +44,24 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise InputError(f"{path}: not {what}: {' '.join(str(error).split())}") from error
 
 
+def name_each(what: str, faults: Sequence[object]) -> None:
+    """Warn of the bad entries that a job goes on without, such as `name_each("skipped", errors)`."""
+    for fault in faults[:NAMED_AT_MOST]:
+        log.warning("%s: %s", what, fault)
+    if len(faults) > NAMED_AT_MOST:
+        log.warning("%s: %d more", what, len(faults) - NAMED_AT_MOST)
+
+
 def checked(name: str, value: Any, *shape: int | None) -> np.ndarray:
     """`value` as a finite float array of this shape, where None stands for any length."""
     import numpy as np  # here, so that `rgbtdog --help` need not wait for it
 
-    wanted = "(" + ", ".join("any" if n is None else str(n) for n in shape) + ")"
+    wanted = "(" + ", ".join("any" if size is None else str(size) for size in shape) + ")"
     try:
         array = np.array(value, dtype=np.float64, order="C")
     except (TypeError, ValueError):
         raise InputError(f"{name}: expected numbers of shape {wanted}") from None
-    if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape)):
+    if array.ndim != len(shape) or any(size not in (None, found) for size, found in zip(shape, array.shape)):
         raise InputError(f"{name}: expected shape {wanted}, got {array.shape}")
     if not np.isfinite(array).all():
         raise InputError(f"{name}: expected finite numbers, got NaN or infinity")
@@ -55,7 +70,7 @@ def checked(name: str, value: Any, *shape: int | None) -> np.ndarray:
 
 def one_of(name: str, value: Any, choices: Any) -> None:
     """Refuse a value that is not among `choices`."""
-    if value not in choices:
+    if value not in list(choices):
         raise InputError(f"{name}: expected one of {', '.join(map(str, choices))}; got {value!r}")
 
 

@@ -43,6 +43,17 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Every file at or below `folder`, sorted, without hidden files and folders."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: no such folder")
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(found)
+
+
 def read_text(path: Path) -> str:
     """A UTF-8 text file, with or without a byte-order mark, with any line ends."""
     with reading(path, "UTF-8 text"):

@@ -2,49 +2,99 @@
 
 from __future__ import annotations
 
+import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float, UInt8
-from PIL import Image, ImageOps
+import pillow_heif
+from jaxtyping import Float, Int, UInt8
+from PIL import ExifTags, Image, ImageOps
 
 from rgbtdog_lib.store.errors import MAX_PIXELS, InputError, reading
-from rgbtdog_lib.store.files import atomic
+from rgbtdog_lib.store.files import atomic, files_in
 
-Picture = UInt8[np.ndarray, "height width 3"]
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+Picture = UInt8[np.ndarray, "height width 3"]  # RGB
+Size = tuple[int, int]  # width and height, in pixels
+
+PHOTO_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".heic", ".heif", ".hif", ".avif"),
+    *(".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+}
+SENSOR_BITS = (8, 10, 12, 14, 16)  # cameras put this many bits into a 16-bit file, and leave the top ones empty
+
+pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse those photos ourselves
 
 
-def _upright(path: Path) -> Image.Image:
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """The image with only its header read. Whatever goes wrong in the block is blamed on the file."""
     with reading(path, "a readable image"), Image.open(path) as image:
         if image.width * image.height > MAX_PIXELS:
             raise InputError(f"{path}: {image.size} is past the limit of {MAX_PIXELS:,} pixels")
-        return ImageOps.exif_transpose(image)
+        yield image
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _eight_bit(deep: np.ndarray) -> UInt8[np.ndarray, "height width *channel"]:
+    """Scaled by the sensor's range, which is taken to be the smallest that holds the brightest pixel."""
+    if deep.dtype.kind == "f" and deep.max() <= 1:
+        return np.rint(255 * deep.clip(0)).astype(np.uint8)
+    bits = next((bits for bits in SENSOR_BITS if deep.max() < 2**bits), 32)
+    return (deep.clip(0) // 2 ** (bits - 8)).astype(np.uint8)
+
+
+def _deep_colour(path: Path) -> Picture:
+    """A colour TIFF of over eight bits. Pillow keeps only the top byte, which a 12-bit camera leaves nearly empty."""
+    import av
+
+    with av.open(io.BytesIO(path.read_bytes()), "r", format="tiff_pipe") as file:
+        return _eight_bit(next(file.decode(video=0)).to_ndarray(format="rgb48le"))
 
 
 def read_photo(path: Path) -> Picture:
     """A photo turned upright by its EXIF, as 8-bit RGB. Transparent pixels become white."""
-    image = _upright(path)
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip rather than scale
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    with opened(path) as stored:
+        if stored.format == "TIFF" and stored.mode == "RGB" and stored.getexif()[ExifTags.Base.BitsPerSample][0] > 8:
+            image = Image.fromarray(_deep_colour(Path(path)))
+            image.getexif()[ExifTags.Base.Orientation] = _orientation(stored)
+        else:
+            image = stored
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # deep grey, which `convert` would clip rather than scale
+        image = Image.fromarray(_eight_bit(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.array(image.convert("RGB"))
 
 
-def read_ids(path: Path) -> np.ndarray:
-    """A mask or label image as (height, width) integers: palette indices, or the top channel."""
-    image = _upright(path)
-    ids = np.array(image)
-    if ids.ndim == 2:
-        return ids
-    rgba = np.array(image.convert("RGBA"))
-    if np.ptp(rgba[..., 3]) > 0:  # a cut-out: the mask is its opacity
-        return rgba[..., 3]
-    return rgba[..., :3].max(-1)
+def photo_size(path: Path) -> Size:
+    """The size of the upright photo. All of it is decoded, so damage shows here."""
+    with opened(path) as image:
+        return ImageOps.exif_transpose(image).size
+
+
+def turned_upright(xy: Float[np.ndarray, "point 2"], path: Path) -> Float[np.ndarray, "point 2"]:
+    """Points on a photo's pixels as they are stored, moved to where they lie once EXIF has turned it upright."""
+    with opened(path) as image:
+        orientation = _orientation(image)
+    # Each of EXIF's eight orientations is some of these three steps.
+    transposed, flip_x, flip_y = orientation in (5, 6, 7, 8), orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    xy = xy[:, ::-1] if transposed else xy
+    return np.where([flip_x, flip_y], photo_size(path) - xy, xy) if flip_x or flip_y else xy
+
+
+def read_ids(path: Path) -> Int[np.ndarray, "height width"]:
+    """The numbers in a picture of labels, such as a part map."""
+    with opened(path) as image:
+        return np.array(image if len(image.getbands()) == 1 else image.convert("L"))
 
 
 def write_image(path: Path, pixels: np.ndarray, quality: int = 92) -> None:
@@ -53,21 +103,21 @@ def write_image(path: Path, pixels: np.ndarray, quality: int = 92) -> None:
         Image.fromarray(pixels).save(temporary, quality=quality, compress_level=1)
 
 
+def jpeg(picture: Picture, quality: int = 92) -> bytes:
+    """The bytes of a JPEG file."""
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
+def is_photo(path: Path) -> bool:
+    """Whether its suffix is that of a picture that we read."""
+    return path.suffix.lower() in PHOTO_SUFFIXES
+
+
 def photos_in(folder: Path) -> list[Path]:
     """Every photo at or below `folder`, sorted, without hidden files."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in PHOTO_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-
-
-def photo_size(path: Path) -> tuple[int, int]:
-    """The width and height of the upright photo. All of it is decoded, so damage shows here."""
-    return _upright(path).size
+    return list(filter(is_photo, files_in(folder)))
 
 
 def crop(

@@ -18,6 +18,11 @@ from rgbtdog_lib.store.files import check_stamp, read_json, stamp, write_json
 from rgbtdog_lib.store.parallel import mapped
 
 
+def _is_content(path: Path) -> bool:
+    """False for what a file browser leaves in a folder that it has shown."""
+    return not path.name.startswith(".") and path.name.lower() not in ("thumbs.db", "desktop.ini")
+
+
 def _do_chunk(function: Callable[[Any], Any], task: tuple[Path, Any]) -> None:
     write_json(task[0], function(task[1]))
 
@@ -50,7 +55,7 @@ def job(folder: Path, **what: Any) -> Iterator[Job]:
     """Claim `folder` for the job that `what` describes. It must be new, empty, or this same job's."""
     folder, what = Path(folder).resolve(), json.loads(json.dumps(what, default=str))
     record, work = folder / "job.json", folder / ".work"
-    if folder.is_file() or (not record.exists() and any(path != work for path in folder.glob("*"))):
+    if folder.is_file() or (not record.exists() and any(map(_is_content, folder.glob("*")))):
         raise InputError(f"{folder}: already holds something else; choose a new or empty folder")
     done = False
     if record.exists():

@@ -8,32 +8,58 @@ from typing import Any
 
 from rgbtdog_lib.store.errors import InputError
 
-BACKBONE, DETECTOR = "vit_small_patch14_dinov2.lvd142m", "facebook/detr-resnet-50"
+BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
+DETECTOR = "facebook/detr-resnet-50"
+PERCEPTUAL = "timm/vgg16.tv_in1k"  # LPIPS compares pictures by its features
+MODELS = {
+    BACKBONE: "DINOv2-small, 90 MB, Apache-2.0",
+    DETECTOR: "DETR, 170 MB, Apache-2.0",
+    PERCEPTUAL: "VGG-16, 550 MB, BSD-3-Clause",
+}
 
 
 @contextmanager
 def _downloading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError) as error:
+    except Exception as error:  # the hub's clients have errors of their own, which change between releases
         raise InputError(
-            f"model {name} is not on this computer and could not be downloaded: run `rgbtdog data fetch "
-            "--only models` where there is a network, and point HF_HOME at that cache"
+            f"model {name} is not on this computer and could not be downloaded ({type(error).__name__}): run "
+            "`rgbtdog data fetch --only models` where there is a network, and point HF_HOME at that cache"
         ) from error
 
 
+def is_at_hand(name: str) -> bool:
+    """Whether one of MODELS has been downloaded already."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
+
+
 def pretrained(name: str, **options: Any) -> Any:
-    """A timm model, frozen."""
-    import timm
+    """One of MODELS, frozen. `options` are timm's."""
+    model: Any
+    if name == DETECTOR:
+        import transformers
 
-    with _downloading(f"timm/{name}"):
-        return timm.create_model(name, pretrained=True, **options).eval().requires_grad_(False)
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        with _downloading(name):
+            model = transformers.DetrForObjectDetection.from_pretrained(name, use_safetensors=True)
+    else:
+        import timm
+
+        with _downloading(name):
+            model = timm.create_model(name.removeprefix("timm/"), pretrained=True, **options)
+    return model.eval().requires_grad_(False)
 
 
-def detector() -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    with _downloading(DETECTOR):
-        return transformers.DetrForObjectDetection.from_pretrained(DETECTOR, use_safetensors=True).eval()
+def fetch_models() -> list[str]:
+    """Download all of MODELS. Returns a line for each that could not be had."""
+    failures = []
+    for name in MODELS:
+        try:
+            pretrained(name)
+        except InputError as error:
+            failures.append(f"{name}: the download failed ({type(error.__cause__).__name__})")
+    return failures

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from rgbtdog_lib.store.errors import InputError, one_of, within
+from rgbtdog_lib.store.errors import MAX_SEED, InputError, one_of, within
 from rgbtdog_lib.store.files import ASSETS, check_stamp, fingerprint, read_json, read_text, stamp, write_json
 from rgbtdog_lib.store.profiles import PROFILES, Profile
 from rgbtdog_lib.store.sources import TERMS, data_folder, require
@@ -35,6 +35,13 @@ def code_hash(layer: str) -> str:
     return fingerprint(trees, [asset_hash(name) for name in INPUT_ASSETS])
 
 
+def _path(name: str, value: Any) -> Path | None:
+    """A folder's name as a parameter gives it. On a command line, None arrives as text."""
+    if value is not None and not isinstance(value, (str, Path)):
+        raise InputError(f"{name}: expected a folder, got {value!r}")
+    return None if value in (None, "None") else Path(value)
+
+
 @dataclass(frozen=True)
 class Run:
     profile: Profile
@@ -48,7 +55,10 @@ class Run:
     def start(profile: str = "quick", data: Any = None, out: Any = None, seed: int = 0, **changes: Any) -> Run:
         """`changes` are fields of the profile. None leaves one as it is."""
         one_of("profile", profile, PROFILES)
-        chosen, changes = PROFILES[profile], {name: value for name, value in changes.items() if value is not None}
+        chosen, changes = (
+            PROFILES[profile],
+            {name: value for name, value in changes.items() if value not in (None, "None")},
+        )
         for name, value in changes.items():
             one_of("parameter", name, PARAMETERS)
             if type(value) is not type(getattr(chosen, name)):
@@ -56,7 +66,11 @@ class Run:
             if type(value) is int:
                 within(name, value, 0 if name in ("steps", "head_steps") else 1, 10**8)
         one_of("recipe", changes.get("recipe", chosen.recipe), ("rich", "paper"))
-        folder = data_folder(data)
+        if type(seed) is not int:
+            raise InputError(f"seed: expected a whole number, got {seed!r}")
+        within("seed", seed, 0, MAX_SEED)
+        folder = data_folder(_path("data", data))
+        out = _path("out", out)
         if folder:
             require(folder, *TERMS)
         elif not chosen.teaching:

@@ -1,14 +1,11 @@
-"""The open data sets: what the data folder should hold, and how to get it."""
+"""The open data sets: what the data folder should hold, and on what terms."""
 
 from __future__ import annotations
 
 import csv
 import os
-import tarfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from zipfile import ZipFile
 
 from rgbtdog_lib.store.errors import InputError, one_of
 from rgbtdog_lib.store.files import ASSETS, read_text
@@ -30,16 +27,18 @@ FULL_SETS = {
     "photos/stanford_extra_full": "800 MB. " + TERMS["photos/stanford_extra"],
     "photos/dog_pose": "350 MB. Ultralytics' copy of StanfordExtra: AGPL-3.0, and its photos are non-commercial.",
 }
-ARCHIVES = (".tar", ".zip")
 
 
 class Source(NamedTuple):
+    """One file of a data set, and where it comes from."""
+
     file: str  # under the data folder; for an archive, the folder that it is unpacked into
     address: str
     sha256: str  # empty if none is published
 
 
 def sources(part: str) -> list[Source]:
+    """The files of one of TERMS or FULL_SETS."""
     one_of("data set", part, TERMS | FULL_SETS)
     rows = csv.DictReader(read_text(ASSETS / "sources.csv").splitlines())
     return [Source(**row) for row in rows if f"{row['file']}/".startswith(f"{part}/")]
@@ -54,10 +53,12 @@ def data_folder(given: Path | str | None = None) -> Path | None:
 
 
 def missing(data: Path, part: str) -> list[Source]:
+    """Those of its files that the data folder lacks."""
     return [source for source in sources(part) if not (data / source.file).exists()]
 
 
 def require(data: Path, *parts: str) -> None:
+    """Refuse a data folder that lacks any file of these sets."""
     for part in parts:
         if absent := missing(data, part):
             raise InputError(f"{data / absent[0].file}: no such file; `rgbtdog data fetch` gets it")
@@ -68,41 +69,3 @@ def captured_dogs(data: Path) -> list[list[Path]]:
     parts = [part for part in TERMS if part.startswith("mocap")]
     require(data, *parts)
     return [[data / source.file for source in sources(part)] for part in parts]
-
-
-def _unpack(archive: Path, folder: Path, into: Path) -> None:
-    """`folder` appears whole, or not at all. Links are left out."""
-    with ZipFile(archive) if archive.suffix == ".zip" else tarfile.open(archive) as opened:
-        names = opened.namelist() if isinstance(opened, ZipFile) else opened.getnames()
-        if outside := [name for name in names if not (into / name).resolve().is_relative_to(into)]:
-            raise InputError(f"{folder}: its archive holds {outside[0]!r}, which leaves the folder")
-        if isinstance(opened, ZipFile):
-            opened.extractall(into)
-        else:
-            opened.extractall(into, [member for member in opened if member.isfile()])
-    into.rename(folder)
-
-
-def fetch(data: Path, wanted: list[Source]) -> None:
-    """Download files and verify their checksums. A file appears only when whole, so a rerun resumes."""
-    import pooch
-    from tqdm import tqdm
-
-    pooch.get_logger().setLevel("WARNING")
-    for source in tqdm(wanted, "fetching", leave=False, disable=None):
-        target, suffix = (data / source.file).resolve(), Path(source.address).suffix
-        if data.resolve() not in target.parents:
-            raise InputError(f"{source.file}: leaves the data folder")
-        packed = suffix in ARCHIVES
-        download = target.with_name(target.name + suffix * packed)
-        try:
-            pooch.retrieve(source.address, source.sha256 or None, download.name, download.parent, progressbar=packed)
-        except ValueError as error:
-            raise InputError(f"{source.file}: the download has the wrong checksum, and was discarded") from error
-        except OSError as error:
-            cause = type(error).__name__
-            raise InputError(f"{source.file}: the download failed ({cause}); run again to resume") from error
-        if packed:
-            with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-                _unpack(download, target, Path(scratch) / "unpacked")
-            download.unlink()

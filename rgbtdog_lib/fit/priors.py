@@ -1,0 +1,167 @@
+"""The fast solver's unknowns, and the terms of its energy that depend on them alone: what dogs are like.
+
+The pose is free, but tied to the pose that a latent code decodes to.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from rgbtdog_lib.body.breeds import CONTROLS, IS_COAT, carriage
+from rgbtdog_lib.body.rig import ANGLES, PLACEMENT
+from rgbtdog_lib.body.skeleton import EARS, LOWER, MOVING, TAIL, UPPER
+from rgbtdog_lib.body.template import Body, Shape
+from rgbtdog_lib.fit.settings import Settings
+from rgbtdog_lib.fit.starts import typical_shape
+from rgbtdog_lib.motion.prior import LATENTS
+
+Unknowns = Float[np.ndarray, "unknown"]  # in the order of `Blocks`
+
+ANYWHERE = 1e3  # metres and radians: a spread so wide that it only keeps the equations solvable
+ANY_ANGLE = 3.0  # radians: likewise, for a fit with no pose prior
+FLOOR_MEAN = (0.25, 0, 0)  # people look down at dogs by about this many radians, and hold the camera level
+FLOOR_SPREAD = (0.25, 0.1, 100)  # radians, radians, and metres: its height is free
+HELD, UNHELD = 1e-3, 30  # times the shape's spread, when the shape is given, and when its term is off
+EARS_AND_TAIL_SLACK = 2  # times the others': the captures have no ears, and only a coarse tail
+GUESSED_EAR_SPREAD = 0.2  # radians from the carriage that unlabelled ears are held to
+# How many units a control may go below and above those of all the example builds. Fur cannot go much below none.
+BELOW_EXAMPLES = np.where(IS_COAT, 0.4, 1.0)
+ABOVE_EXAMPLES = 1.5
+EXCESS_STIFFNESS = 50.0  # the energy of one squared unit past those ends: in effect, a wall
+
+
+class Blocks(NamedTuple):
+    """Where each group of unknowns lies in the vector."""
+
+    placement: slice  # the translation in metres, and the root's rotation in radians
+    pose: slice  # the moving joints' angles, in radians
+    build: slice  # β and the controls
+    code: slice  # z
+    floor: slice  # a `terms.Floor`
+
+    @staticmethod
+    def of(body: Body) -> Blocks:
+        """They follow each other in that order."""
+        ends = np.cumsum([0, len(PLACEMENT), len(ANGLES), len(body.directions), LATENTS, len(FLOOR_MEAN)]).tolist()
+        return Blocks(*map(slice, ends[:-1], ends[1:]))
+
+
+@dataclass
+class Quadratic:
+    """An energy near one point, as Gauss-Newton sees it."""
+
+    cost: float
+    gradient: Float[np.ndarray, "unknown"]  # half of it
+    hessian: Float[np.ndarray, "unknown unknown"]  # half of it, without the residuals' own curvature
+
+
+@cache
+def _shape_range(body: Body) -> tuple[Float[np.ndarray, "control shape"], np.ndarray, np.ndarray]:
+    """How much of each control a shape vector amounts to, and the least and most that a dog can have."""
+    flat = body.directions.reshape(len(body.directions), -1).T
+    amounts = np.linalg.lstsq(flat[:, body.n_beta :], flat, rcond=None)[0]
+    builds = body.example_shapes @ amounts.T
+    return amounts, builds.min(0) - BELOW_EXAMPLES, builds.max(0) + ABOVE_EXAMPLES
+
+
+def shape_excess(shape: Shape, body: Body) -> Float[np.ndarray, "control"]:
+    """The units by which each control is past what a dog can have.
+
+    A linear model goes on past zero: too little girth turns the ribs inside out, and still matches a mask.
+    """
+    amounts, least, most = _shape_range(body)
+    return amounts @ shape - np.clip(amounts @ shape, least, most)
+
+
+def _angles_of(joints: np.ndarray) -> np.ndarray:
+    """Which of the pose block's angles belong to these joints."""
+    return np.repeat(np.isin(MOVING, joints), 3)
+
+
+class Priors:
+    """E_β and E_θ as a Gaussian, a wall around the builds and a tie to the decoder; and E_α as bounds."""
+
+    def __init__(self, settings: Settings, shape: Shape | None = None) -> None:
+        """A given `shape` is held fixed."""
+        self.settings = settings
+        self.at = at = Blocks.of(settings.body)
+
+        # The Gaussian: (y - centre)ᵀ precision (y - centre).
+        self.centre = np.zeros(at.floor.stop)
+        self.centre[at.build] = typical_shape(settings.body) if shape is None else shape
+        self.centre[at.floor] = FLOOR_MEAN
+        spread = np.empty_like(self.centre)
+        spread[at.placement] = ANYWHERE
+        spread[at.pose] = ANY_ANGLE
+        spread[at.build] = [settings.beta_spread] * settings.body.n_beta + [settings.control_spread] * len(CONTROLS)
+        spread[at.build] *= HELD if shape is not None else 1 if settings.uses("shape") else UNHELD
+        spread[at.code] = settings.latent_spread
+        spread[at.floor] = FLOOR_SPREAD
+        self.precision = np.diag(spread**-2)
+        if settings.uses("pose") and settings.prior_kind in ("gaussian", "both"):
+            self.centre[at.pose] = settings.prior.arrays["mean"]
+            self.precision[at.pose, at.pose] = np.linalg.inv(settings.prior.wide_covariance)
+
+        self.stiffness = EXCESS_STIFFNESS if settings.uses("shape") else 0.0
+        self.decodes = settings.uses("pose") and settings.prior_kind in ("vae", "both")
+        self.tie = (settings.slack * np.where(_angles_of(np.append(EARS, TAIL)), EARS_AND_TAIL_SLACK, 1)) ** -2
+
+        self.low = np.full_like(spread, -np.inf)
+        self.high = np.full_like(spread, np.inf)
+        if settings.uses("angles"):
+            self.low[at.pose] = LOWER[MOVING].ravel()
+            self.high[at.pose] = UPPER[MOVING].ravel()
+
+    def hold_ears(self, ears: str, y: Unknowns) -> Unknowns:
+        """With no label on their tips, ears would settle halfway up. Hold them to one of EAR_CARRIAGE instead."""
+        in_pose = np.flatnonzero(_angles_of(EARS))
+        at = self.at.pose.start + in_pose
+        self.tie[in_pose] = 0
+        self.precision[at] = self.precision[:, at] = 0
+        self.precision[at, at] = GUESSED_EAR_SPREAD**-2
+        y = y.copy()
+        y[at] = self.centre[at] = carriage(ears)[EARS].ravel()
+        return y
+
+    def hold_build(self, y: Unknowns, times: float) -> None:
+        """Centre the shape's Gaussian where the build is now, and make it this many times as stiff."""
+        self.centre[self.at.build] = y[self.at.build]
+        self.precision[self.at.build, self.at.build] *= times
+
+    def cost(self, y: Unknowns) -> float:
+        """Their energy."""
+        offset = y - self.centre
+        excess = shape_excess(y[self.at.build], self.settings.body)
+        cost = offset @ self.precision @ offset + self.stiffness * excess @ excess
+        if self.decodes:
+            decoded = self.settings.prior.angles(y[self.at.code])[0]
+            cost += self.tie @ (y[self.at.pose] - decoded) ** 2
+        return cost
+
+    def slopes(self, y: Unknowns) -> tuple[np.ndarray, np.ndarray]:
+        """Half its gradient, and half its Gauss-Newton Hessian."""
+        _, pose, build, code, _ = self.at
+        gradient = self.precision @ (y - self.centre)
+        hessian = self.precision.copy()
+
+        amounts = _shape_range(self.settings.body)[0]
+        excess = shape_excess(y[build], self.settings.body)
+        gradient[build] += self.stiffness * excess @ amounts
+        hessian[build, build] += self.stiffness * amounts[excess != 0].T @ amounts[excess != 0]
+
+        if self.decodes:
+            decoded, by_code = self.settings.prior.angles(y[code], slope=True)
+            pull = self.tie * (y[pose] - decoded)
+            tied = self.tie[:, None] * by_code
+            gradient[pose] += pull
+            gradient[code] -= by_code.T @ pull
+            hessian[pose, pose] += np.diag(self.tie)
+            hessian[pose, code] -= tied
+            hessian[code, pose] -= tied.T
+            hessian[code, code] += by_code.T @ tied
+        return gradient, hessian

@@ -1,0 +1,1 @@
+"""One reader for each format that dog keypoints come in."""
