@@ -15,10 +15,11 @@ dependencies:
   - papermill
   - imgaug
   - filelock
-  - joblib>=1.4
+  - joblib>=1.5
   - numba
   - pandas
   - pillow>=11.3
+  - psutil
   - pycocotools
   - pytest
   - pyyaml

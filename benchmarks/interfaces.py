@@ -14,12 +14,16 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from timing import record, seconds
 
-from rgbtdog_lib import StoredSet, fit_dog, stages
+from rgbtdog_lib import Settings, StoredSet, fit_dog
+from rgbtdog_lib.datasets.sampling import Sources
+from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.layouts import STANFORD
+from rgbtdog_lib.learn.detector import find_dogs
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.prediction import find_dogs, predict
+from rgbtdog_lib.learn.prediction import predict
+from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.store.images import read_photo
-from rgbtdog_lib.store.runs import Run
+from rgbtdog_lib.store.sources import data_folder
 from rgbtdog_lib.widgets import augmentation, coats, fitting, latent, player, results, sampler, shape, your_dog
 
 # Run from a small process of its own, since a child starts with its parent's peak memory.
@@ -35,9 +39,9 @@ def command(*words: object) -> dict[str, float]:
 
 with TemporaryDirectory() as name:
     out = Path(name)
-    run = Run.start(out=out, synth_count=20, max_dogs=6, frame_stride=16)
-    data, rgbtdog = run.data or sys.exit("This benchmark needs DATA"), ("-m", "rgbtdog_lib")
-    dogs, images = stages.dogs(run, "test"), stages.photos(run).photos
+    data, rgbtdog = data_folder() or sys.exit("This benchmark needs DATA"), ("-m", "rgbtdog_lib")
+    photos = Collection(images := data / "photos")
+    dogs = photos.of_split("test")[:6]
     stanford, photo = images / "stanford_extra", images / dogs[0].file_name
     entries = json.loads((stanford / "StanfordExtra_sample.json").read_text())
     rows = {"--help": command(*rgbtdog, "--help")}
@@ -53,8 +57,8 @@ with TemporaryDirectory() as name:
     rows["predict --fit, 1"] = command(*rgbtdog, "predict", photo, "--fit", "--out", out / "predicted")
     for count in (5, 50):
         (out / f"photos{count}").mkdir()
-        for name, _ in (stages.photos(run).pet_masks("train") + stages.photos(run).pet_masks("val"))[:count]:
-            shutil.copy(images / name, out / f"photos{count}")
+        for pet, _ in (photos.pet_masks("train") + photos.pet_masks("val"))[:count]:
+            shutil.copy(pet, out / f"photos{count}")
         rows[f"predict, {count}"] = command(*rgbtdog, "predict", out / f"photos{count}", "--out", out / f"found{count}")
     Image.open(photo).resize((8000, 6000)).save(out / "large.jpg")
     rows["predict --fit, 48 megapixels"] = command(*rgbtdog, "predict", out / "large.jpg", "--fit", "--out", out / "48")
@@ -72,12 +76,12 @@ with TemporaryDirectory() as name:
     explorers = {
         "shape": shape.shape_explorer(),
         "coats": coats.coat_explorer(),
-        "clips": player.clip_player(stages.clips(run)),
-        "latent space": latent.latent_explorer(stages.settings(run).prior),
-        "fit": fitting.fit_explorer(dogs, images, stages.settings(run)),
-        "Synth": sampler.synth_explorer(stages.sources(run)),
-        "augmentation": augmentation.augmentation_explorer(StoredSet(stages.synth(run))),
-        "results": results.results_explorer(head, dogs, images),
+        "clips": player.clip_player(authored_clips()),
+        "latent space": latent.latent_explorer(Settings().prior),
+        "fit": fitting.fit_explorer(dogs, Settings()),
+        "Synth": sampler.synth_explorer(Sources(backgrounds=tuple(photos.backgrounds()))),
+        "augmentation": augmentation.augmentation_explorer(StoredSet(out / "synth500")),
+        "results": results.results_explorer(head, dogs),
         "your dog": your_dog.YourDog(picture, head),
     }
     for title, explorer in explorers.items():

@@ -30,9 +30,11 @@ from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.masks import encode_mask
+from rgbtdog_lib.learn.detector import find_dogs
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.prediction import find_dogs, predict
-from rgbtdog_lib.report.export import breed_dog, glb
+from rgbtdog_lib.learn.prediction import predict
+from rgbtdog_lib.report.export import breed_dog
+from rgbtdog_lib.report.gltf import glb
 from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.sources import data_folder
 
@@ -49,7 +51,7 @@ def tasks(times: int, out: Path) -> dict:
     _, pace, *frames = rest.strip().splitlines()
     there_and_back = (frames[:500] + frames[499::-1]) * times
     (out / "clip.bvh").write_text("\n".join([f"{top}Frames: {len(there_and_back)}", pace, *there_and_back]))
-    write_synth(out / "synth", Plan(300 * times, size=32))
+    write_synth(Plan(300 * times, size=32), out=out / "synth")
     size = tuple(int(side * (2e6 * times / np.prod(dog.size)) ** 0.5) for side in dog.size)
     Image.open(stanford / "sample_imgs" / dog.file_name).resize(size).save(out / "photo.jpg")
     mask = encode_mask(np.array(Image.fromarray(dog.mask).resize(size)))

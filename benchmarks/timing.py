@@ -6,9 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-
-from rgbtdog_lib.store.files import ASSETS, write_text
+from rgbtdog_lib.report.tables import write_study
 
 
 def seconds(function: Callable[[], Any], repeats: int = 20, warm: bool = True) -> float:
@@ -25,6 +23,4 @@ def seconds(function: Callable[[], Any], repeats: int = 20, warm: bool = True) -
 
 def record(name: str, method: str | None, rows: dict[str, dict[str, float]]) -> None:
     """Print the rows, and keep them where the notebooks and the docs read them."""
-    table = pd.DataFrame(rows).T.astype(float).round(3)
-    write_text(ASSETS / "studies" / f"speed_{name}.csv", f"# {' '.join((method or '').split())}\n{table.to_csv()}")
-    print(table.to_markdown())
+    write_study(f"speed_{name}", method, rows)

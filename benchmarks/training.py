@@ -1,24 +1,23 @@
 """On the laptop run's Mixed set, two cores. PCK@0.15 is against people's keypoints on the validation photos.
 Our head's time counts computing the backbone's features for every crop that it draws."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import numpy as np
 from timing import record, seconds
 
-from rgbtdog_lib import stages
+from rgbtdog_lib import StoredSet
 from rgbtdog_lib.labels.metrics import mean
-from rgbtdog_lib.learn.networks import Head, Network, backbone_features
+from rgbtdog_lib.learn.base import Network
+from rgbtdog_lib.learn.head import Head, backbone_features
+from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.scoring import against_labels
-from rgbtdog_lib.learn.training import train
+from rgbtdog_lib.learn.training import PGT_SHARE, train
 from rgbtdog_lib.store.runs import Run
 
 run = Run.start("laptop")
 
 
 def row(network: Network, extra: float = 0.0) -> dict[str, float]:
-    last, scores = network.notes["history"][-1], against_labels([network], stages.photos(run), stages.dogs(run, "val"))
+    last, scores = network.notes["history"][-1], against_labels([network], run.need("dogs")["val"])
     loading = 100 * last["loading seconds"] / last["seconds"]
     return {
         "steps": last["step"],
@@ -28,14 +27,12 @@ def row(network: Network, extra: float = 0.0) -> dict[str, float]:
     }
 
 
-rows = {"hourglass": row(stages.networks(run, "hourglass", "Mixed")[0])}
-sets, shares = [stages.crops(run, name, "head") for name in ("pgt", "synth")], list(stages.SETS["Mixed"].values())
+rows = {"hourglass": row(load_network(run.need("networks")["hourglass, Mixed"][0]))}
+sets, shares = [StoredSet(run.need("training sets")[name]) for name in ("PGT", "Synth")], [PGT_SHARE, 1 - PGT_SHARE]
 a_crop = seconds(lambda: backbone_features(np.zeros((8, Head.size, Head.size, 3), np.uint8)), 5) / 8
 for steps in (*range(20, 40, 2), 80, 160):
-    with TemporaryDirectory() as folder:
-        rows[f"our head, {steps} steps"] = found = row(
-            train({"kind": "head"}, sets, shares, steps, Path(folder) / "c.npz"), 10 * steps * a_crop
-        )
+    head = load_network(run.cached(train, Head, sets, shares, steps))
+    rows[f"our head, {steps} steps"] = found = row(head, 10 * steps * a_crop)
     if found["PCK"] >= rows["hourglass"]["PCK"]:
         break
 record("training", __doc__, rows)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.2.0"
+
 _HOMES = {
     "Body": "body.template",
     "Dog": "body.dog",
@@ -16,6 +18,7 @@ _HOMES = {
     "view": "render.camera",
     "portrait": "render.renderer",
     "PosePrior": "motion.prior",
+    "PoseVAE": "motion.vae",
     "read_clip": "motion.retarget",
     "read_labels": "labels.readers",
     "Settings": "fit.settings",

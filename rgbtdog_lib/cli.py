@@ -8,11 +8,10 @@ from typing import Annotated, Any, Optional
 import typer
 from typer import Argument, Option
 
+from rgbtdog_lib import __version__
 from rgbtdog_lib.store.errors import InputError, log, name_each, reading
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, help="An open 3D dog model."
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Out = Annotated[Path, Option(help="A new or empty folder. The same command again resumes it.")]
 Data = Annotated[Optional[Path], Option(help="The folder of real data; or set RGBTDOG_DATA.")]
@@ -23,6 +22,26 @@ Layout = Annotated[str, Option(help="rgbtdog, stanford-extra, animal-pose or ap1
 Height = Annotated[Optional[float], Option(help="The dog's height at the withers, in metres; else 0.5 is assumed.")]
 Up = Annotated[Optional[str], Option(help="The BVH file's up axis, such as y, z or -y; else it is found.")]
 JointMap = Annotated[Optional[Path], Option(help="JSON from our joint names to the BVH file's.")]
+Moved = Annotated[Optional[Path], Option(help="Where the photos are now, if they have moved since they were fitted.")]
+BodyFile = Annotated[Optional[Path], Option(help="A body file of your own, from `Body.save`.")]
+Coats = Annotated[Optional[Path], Option(help="A folder of your own UV maps, or a file from `CoatSpace.save`.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """An open 3D dog model."""
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return "; ".join(f"{what}: {count}" for what, count in sorted(counts.items(), key=lambda item: -item[1]))
 
 
 def _clip(motion: Optional[Path], joint_map: Optional[Path], up: Optional[str]) -> Any:
@@ -80,41 +99,55 @@ def fit(
     prior: Annotated[str, Option(help="captured (non-commercial), authored, or a prior file.")] = "captured",
     off: Annotated[Optional[list[str]], Option(help="A term of Eq. 7 to leave out.")] = None,
     colour: Annotated[bool, Option(help="Add the colour and texture terms (reference solver).")] = False,
+    body: BodyFile = None,
+    coats: Coats = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit the model to labelled photos."""
+    from rgbtdog_lib.body.template import Body
+    from rgbtdog_lib.coat.pca import CoatSpace
     from rgbtdog_lib.fit.batch import check_any_fittable, fit_all, tally
     from rgbtdog_lib.fit.settings import Settings
     from rgbtdog_lib.labels.readers import read_label_set
     from rgbtdog_lib.motion.prior import PosePrior
     from rgbtdog_lib.report.page import write_fit_page
 
-    settings = Settings(PosePrior.load(prior), solver=solver, off=tuple(off or ()), colour=colour)
+    settings = Settings(
+        PosePrior.load(prior),
+        solver=solver,
+        off=tuple(off or ()),
+        body=Body.load(body),
+        colour=colour,
+        coats=CoatSpace.load(coats) if coats else None,
+    )
     found = read_label_set(labels, images, layout, masks, category or ["dog"])
     check_any_fittable(found.dogs)
     print(found, flush=True)
-    fit_all(found.dogs, images, out, settings, height, jobs=jobs, scheduler=scheduler)
-    records = write_fit_page(out)
+    fit_all(found.dogs, settings, out=out, height=height, jobs=jobs, scheduler=scheduler)
+    records = write_fit_page(out, images)
     name_each("skipped", found.faults)
     name_each("not fitted", [record["reason"] for record in records if "parameters" not in record])
     cut = [record for record in records if "keypoints_outside" in record]
     name_each(
         "keypoints outside the photo, left out", [f"{r['image']['file_name']}: {r['keypoints_outside']}" for r in cut]
     )
-    log.info("%s. See %s", "; ".join(f"{k}: {v}" for k, v in tally(records).most_common()), out / "report.html")
+    log.info("%s. See %s", _counts(tally(records)), out / "report.html")
 
 
 @app.command()
 def pgt(
     fits: Annotated[Path, Argument(help="A folder that `fit` wrote.")],
     out: Out,
-    kind: Format = "coco",
+    format: Format = "coco",
     layout: Layout = "rgbtdog",
+    images: Moved = None,
 ) -> None:
     """Turn accepted fits into a training set."""
     from rgbtdog_lib.datasets.pgt import write_pgt
+    from rgbtdog_lib.labels.records import read_coco
 
-    log.info("%s.", "; ".join(f"{k}: {v}" for k, v in write_pgt(fits, out, kind, layout).items()))
+    write_pgt(fits, images, out=out, format=format, layout=layout)
+    log.info("%s.", _counts(read_coco(out)["info"]["counts"]))
 
 
 @app.command()
@@ -127,26 +160,34 @@ def synth(
     data: Data = None,
     recipe: Annotated[str, Option(help="rich or paper.")] = "rich",
     backgrounds: Annotated[Optional[Path], Option(help="A folder of your own photos of places.")] = None,
-    kind: Format = "coco",
+    format: Format = "coco",
     layout: Layout = "rgbtdog",
     motion: Annotated[
         Optional[Path], Option(help="A BVH clip, to film one dog through its first COUNT frames.")
     ] = None,
     joint_map: JointMap = None,
     up: Up = None,
+    body: BodyFile = None,
+    coats: Coats = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Render a labelled synthetic data set."""
+    from dataclasses import replace
+
+    from rgbtdog_lib.body.template import Body
+    from rgbtdog_lib.coat.pca import CoatSpace
     from rgbtdog_lib.datasets.gather import gather_sources
     from rgbtdog_lib.datasets.sampling import recipe_named
     from rgbtdog_lib.datasets.synth import Plan, check_room, write_synth
     from rgbtdog_lib.store.sources import data_folder
 
-    plan = Plan(count, seed, size, recipe_named(recipe), kind, layout)
+    plan = Plan(count, seed, size, recipe_named(recipe), format, layout)
     check_room(out, plan)
     clip = _clip(motion, joint_map, up)
-    write_synth(out, plan, gather_sources(data_folder(data), backgrounds, jobs), clip, jobs=jobs, scheduler=scheduler)
-    log.info("Wrote %s samples to %s.", f"{count:,}", out)
+    own: dict[str, Any] = {"body": Body.load(body), "coats": CoatSpace.load(coats) if coats else None}
+    sources = replace(gather_sources(data_folder(data), backgrounds, jobs), **own)
+    write_synth(plan, sources, clip, out=out, jobs=jobs, scheduler=scheduler)
+    log.info("%s holds %s samples.", out, f"{count:,}")
 
 
 @app.command()
@@ -160,13 +201,20 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train a network for keypoints and parts."""
-    from rgbtdog_lib.learn.own_sets import train_on
+    from rgbtdog_lib.datasets.examples import StoredSet
+    from rgbtdog_lib.learn import training
+    from rgbtdog_lib.learn.networks import load_network, network_named
     from rgbtdog_lib.report.plots import curves
 
-    if trained := train_on(datasets, out, network, steps, seed):
+    make = network_named(network)
+    sets = [StoredSet(folder) for folder in datasets]
+    notes = {"trained on": [folder.resolve().name for folder in datasets]}
+    path = training.train(make, sets, training.shares_by_size(sets), steps, seed, notes, out=out)
+    if training.rank() == 0:
+        trained = load_network(path)
         plot = curves({network: trained.notes["history"]}, trained.tasks, "Training losses.")
         (out / "curves.png").write_bytes(plot.png())
-        log.info("Wrote %s.", out / "network.npz")
+        log.info("The network is %s.", path)
 
 
 @app.command()
@@ -184,7 +232,8 @@ def predict(
     from rgbtdog_lib.report.page import write_overlays
 
     predict_all(photos, out, weights, layout, cropped, fit, height)
-    log.info("Dogs found: %d. See %s", len(write_overlays(out)), out)
+    records = write_overlays(out, photos if photos.is_dir() else photos.resolve().parent)
+    log.info("Dogs found: %d. See %s", len(records), out)
 
 
 @app.command()
@@ -197,16 +246,17 @@ def export(
     up: Up = None,
     breed: Annotated[Optional[str], Option(help="An authored build, in place of --fit; else a labrador.")] = None,
     coat: Annotated[Optional[str], Option(help="An authored coat, in place of its own.")] = None,
+    images: Moved = None,
 ) -> None:
     """Write a rigged, textured 3D dog."""
     from rgbtdog_lib.coat.pca import authored_atlas
     from rgbtdog_lib.report import export as files
 
-    if number is not None and fit is None:
-        raise InputError("--id needs --fit")
+    if fit is None and (number is not None or images):
+        raise InputError(f"{'--images' if images else '--id'} needs --fit")
     if breed and fit:
         raise InputError("--breed and --fit each give the dog's build; choose one")
-    dog, atlas = files.fitted_dog(fit, number) if fit else files.breed_dog(breed or "labrador")
+    dog, atlas = files.fitted_dog(fit, number, images) if fit else files.breed_dog(breed or "labrador")
     clip = _clip(motion, joint_map, up)
     files.export(out, dog, authored_atlas(coat) if coat else atlas, clip)
     log.info("Wrote %s.", out)
@@ -255,7 +305,25 @@ def tutorial(folder: Path) -> None:
     log.info("Now run: jupyter lab %s", folder)
 
 
+@app.command()
+def clean(
+    out: Annotated[Path, Option(help="The folder that holds runs/.")] = Path(),
+    dry_run: Annotated[bool, Option(help="Only show them.")] = False,
+) -> None:
+    """Show and remove the cached results that no notebook used when it last ran."""
+    from rgbtdog_lib.store.cleaning import remove, size_of, unused
+
+    freed = 0
+    for result in unused(out):
+        size = size_of(result)
+        if dry_run or remove(result):
+            print(f"{size / 1e6:9.1f} MB  {result}")
+            freed += size
+    print(f"{'Would free' if dry_run else 'Freed'} {freed / 1e6:.1f} MB.")
+
+
 def main() -> None:
+    """Run a command. Bad input ends it with one line, not a traceback."""
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -10,7 +10,7 @@ import pytest
 
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.cli import app
-from rgbtdog_lib.datasets.stand_ins import StandIns
+from rgbtdog_lib.datasets.stand_ins import render_stand_ins
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.variety import PoseBank
 from rgbtdog_lib.store.errors import InputError, log
@@ -49,7 +49,7 @@ def random():
 
 @pytest.fixture(scope="session")
 def stand_ins(tmp_path_factory):
-    return StandIns(tmp_path_factory.mktemp("pièces et photos"))
+    return render_stand_ins(tmp_path_factory.mktemp("pièces et photos"))
 
 
 @pytest.fixture(scope="session")
@@ -60,9 +60,9 @@ def dogs(stand_ins):
 @pytest.fixture(scope="session")
 def detectable(stand_ins):
     """A stand-in that the detector takes for a dog."""
-    from rgbtdog_lib.learn.prediction import find_dogs
+    from rgbtdog_lib.learn.detector import find_dogs
 
-    paths = (stand_ins.photos / dog.file_name for dog in stand_ins.dogs()[::-1])
+    paths = (stand_ins.folder / dog.file_name for dog in stand_ins.dogs()[::-1])
     return next(path for path in paths if find_dogs(read_photo(path), 0.9))
 
 
@@ -82,7 +82,7 @@ def stanford_entries(dogs):
 
 @pytest.fixture(scope="session")
 def labels_file(stand_ins, dogs):
-    path = stand_ins.photos / "labels.json"
+    path = stand_ins.folder / "labels.json"
     path.write_text(json.dumps(stanford_entries(dogs)))
     return path
 
@@ -123,5 +123,5 @@ def files_in(folder):
 @pytest.fixture(scope="session")
 def fitted(stand_ins, labels_file, tmp_path_factory):
     out = tmp_path_factory.mktemp("fits")
-    cli("fit", labels_file, "--images", stand_ins.photos, "--out", out, "--jobs", 1)
+    cli("fit", labels_file, "--images", stand_ins.folder, "--out", out, "--jobs", 1)
     return out

@@ -16,7 +16,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from rgbtdog_lib.motion.authored import authored_clip
-from rgbtdog_lib.report.export import TO_GLTF, breed_dog, export
+from rgbtdog_lib.report.export import breed_dog, export
+from rgbtdog_lib.report.gltf import TO_GLTF
 
 HERE, CHROMIUM = Path(__file__).parent, shutil.which("chromium") or shutil.which("google-chrome")
 READY = CHROMIUM and (HERE / "node_modules").is_dir()
@@ -76,20 +77,22 @@ def test_the_glb_is_valid_and_three_js_poses_it_as_we_do(page, tmp_path):
 WIDGETS = {
     "shape": "shape_explorer()",
     "coats": "coat_explorer()",
-    "player": "clip_player(stages.clips(run))",
-    "latent": "latent_explorer(stages.settings(run).prior)",
-    "fitting": "fit_explorer(dogs, images, stages.settings(run))",
-    "sampler": "synth_explorer(stages.sources(run))",
-    "augmentation": "augmentation_explorer(StoredSet(stages.synth(run)))",
-    "results": "results_explorer(networks, dogs, images)",
-    "your_dog": "YourDog(read_photo(images / dogs[0].file_name), networks)",
+    "player": "clip_player(authored_clips())",
+    "latent": "latent_explorer(Settings().prior)",
+    "fitting": "fit_explorer(dogs, Settings())",
+    "sampler": "synth_explorer(Sources())",
+    "augmentation": "augmentation_explorer(LiveSet(5, Sources()))",
+    "results": "results_explorer(networks, dogs)",
+    "your_dog": "YourDog(dogs[0].picture(), networks)",
 }
-SETUP = """from rgbtdog_lib import StoredSet, stages
-from rgbtdog_lib.store.images import read_photo
+SETUP = """from rgbtdog_lib import LiveSet, Settings
+from rgbtdog_lib.datasets.sampling import Sources
+from rgbtdog_lib.datasets.stand_ins import photos_of
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.store.runs import Run
-run = Run.start(synth_count=5, max_dogs=3)
-dogs, images = stages.dogs(run, "train"), stages.photos(run).photos
-networks = stages.networks(run, "shipped", "Mixed")"""
+dogs = photos_of(Run.start()).of_split("train")[:3]
+networks = [load_network("hourglass")]"""
 
 
 @pytest.fixture

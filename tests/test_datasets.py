@@ -14,7 +14,7 @@ from pycocotools.cocoeval import COCOeval
 from scipy.spatial.transform import Rotation
 from torch.utils.data import DataLoader
 
-from rgbtdog_lib import InputError, LiveSet, StoredSet, authored_coat, fit_dog, read_labels, stages
+from rgbtdog_lib import InputError, LiveSet, PosePrior, StoredSet, authored_coat, fit_dog, read_labels
 from rgbtdog_lib.body.skeleton import MIRROR_PARTS, UNKNOWN, mirror_pose
 from rgbtdog_lib.datasets import gather, synth
 from rgbtdog_lib.datasets.gather import gather_sources
@@ -26,12 +26,13 @@ from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.collection import splits
 from rgbtdog_lib.labels.landmarks import keypoints_3d
-from rgbtdog_lib.labels.masks import decode_mask
-from rgbtdog_lib.labels.writers import dog_of, read_coco
+from rgbtdog_lib.labels.masks import decode_mask, encode_mask
+from rgbtdog_lib.labels.records import dog_of, read_coco
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.render.renderer import Light, render
 from rgbtdog_lib.store.images import read_ids, write_image
+from rgbtdog_lib.store.lessons import shipped_lessons
 from rgbtdog_lib.store.runs import Run
 
 PLAN = Plan(420, seed=5, size=64)
@@ -40,8 +41,7 @@ WORDS = ("synth", "--count", 420, "--seed", 5, "--size", 64, "--out")
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    write_synth(out := tmp_path_factory.mktemp("synth"), PLAN, jobs=1)
-    return out
+    return write_synth(PLAN, out=tmp_path_factory.mktemp("synth"), jobs=1)
 
 
 def test_every_label_agrees_with_every_other(stored):
@@ -130,22 +130,22 @@ def test_a_full_disk_is_refused_or_resumed(stored, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OSError):
         patch.setattr(synth, "write_image", filling)
-        write_synth(tmp_path, PLAN, jobs=1)
-    write_synth(tmp_path, PLAN, jobs=1)
+        write_synth(PLAN, out=tmp_path, jobs=1)
+    write_synth(PLAN, out=tmp_path, jobs=1)
     assert files_in(tmp_path) == files_in(stored)
     with pytest.raises(InputError, match="different seed"):
-        write_synth(tmp_path, Plan(420, 6, 64))
+        write_synth(Plan(420, 6, 64), out=tmp_path)
 
 
 def test_a_large_set_is_split_into_whole_folders(tmp_path, monkeypatch):
     monkeypatch.setattr(synth, "SHARD", 100)
-    write_synth(tmp_path, Plan(130, size=32), jobs=1)
+    write_synth(Plan(130, size=32), out=tmp_path, jobs=1)
     assert [len(read_coco(part)["images"]) for part in sorted(tmp_path.glob("part-*"))] == [100, 30]
     assert StoredSet(tmp_path)[129].image.shape == (32, 32, 3)
 
 
 def test_yolo_and_coco_files_read_back_alike(tmp_path):
-    write_synth(tmp_path, Plan(12, size=96, format="yolo", layout="ap10k"), jobs=1)
+    write_synth(Plan(12, size=96, format="yolo", layout="ap10k"), out=tmp_path, jobs=1)
     for a, b in zip(read_labels(tmp_path, tmp_path), read_labels(tmp_path / "annotations.json", tmp_path)):
         assert a.file_name == b.file_name and a.layout.keypoints == b.layout.keypoints
         np.testing.assert_allclose(np.append(a.xy, a.box), np.append(b.xy, b.box), atol=0.01)
@@ -161,7 +161,7 @@ def test_own_backgrounds_are_used_and_bad_ones_named(tmp_path, caplog):
 
 
 def test_a_film_keeps_one_dog(tmp_path):
-    write_synth(tmp_path, Plan(6, size=64), clip=authored_clip("trot"), jobs=1)
+    write_synth(Plan(6, size=64), out=tmp_path, clip=authored_clip("trot"), jobs=1)
     frames = [record["parameters"] for record in read_coco(tmp_path)["annotations"]]
     assert (
         len({json.dumps(frame["shape"]) for frame in frames}) == 1
@@ -181,18 +181,35 @@ def test_pgt_is_unknown_exactly_where_fit_and_mask_disagree(fitted, dogs, tmp_pa
 def test_a_lifted_coat_has_the_dogs_colours_on_both_sides(dogs, body):
     fit, coat = fit_dog(dogs[0]), authored_coat("tricolour")
     photo = render(fit.dog, fit.camera, coat, Light(diffuse=(0, 0, 0), ambient=(1, 1, 1))).image
-    errors = abs(lift_coat(Fit(fit.labels.but(segmentation=None), fit.camera, fit.steps), photo) - coat).reshape(2, -1)
-    assert np.median(errors, 1).max() < 0.5 * np.median(abs(coat - coat.mean((0, 1, 2, 3))))
+
+    def error(mask):
+        lifted = lift_coat(Fit(fit.labels.but(segmentation=mask), fit.camera, fit.steps), photo)
+        return np.median(abs(lifted - coat).reshape(2, -1), 1).max()
+
+    assert error(encode_mask(fit.rendering.silhouette)) < 0.06
+    # With no mask, a margin as wide as a leg is not trusted, so legs are guessed: hold it to half of a plain coat's error.
+    assert error(None) < 0.5 * np.median(abs(coat - coat.mean((0, 1, 2, 3))))
 
 
-def test_only_training_photos_feed_pgt_and_the_coats(data, tmp_path, monkeypatch):
+def test_only_training_photos_feed_the_commands_coats(data, monkeypatch):
     lifted = []
     monkeypatch.setattr(gather, "lift_coat", lambda fit, photo: lifted.append(fit.labels.file_name) or 0)
     monkeypatch.setattr(gather, "shows_its_coat", lambda dog: dog.mask is not None)
-    for module in (gather, stages):
-        monkeypatch.setattr(module, "retarget_all", lambda *_: ([authored_clip("trot")], []))
-    run = Run.start(data=data, out=tmp_path, max_dogs=20)
-    from_command, from_run = gather_sources(data), stages.sources(run)
-    taught = [image["source"] for image in read_coco(stages.pgt(run))["images"]]
-    assert len(from_command.coats) and len(from_run.coats) and taught
-    assert {splits()[name] for name in lifted + taught} == {"train"}
+    monkeypatch.setattr(gather, "retarget_all", lambda *_: ([authored_clip("trot")], []))
+    assert len(gather_sources(data).lifted) and {splits()[name] for name in lifted} == {"train"}
+
+
+def test_only_training_photos_feed_the_lessons_pgt_and_coats(data, tmp_path, monkeypatch):
+    """The cells of lessons 4 and 5 that choose the dogs and make the sets, as they are saved."""
+    lifted, given = [], {"prior": PosePrior.shipped(), "clips": {"train": [authored_clip("trot")]}}
+    monkeypatch.setattr(gather, "lift_coat", lambda fit, photo: lifted.append(fit.labels.file_name) or 0)
+    monkeypatch.setattr(Run, "need", lambda run, name: given[name])
+    monkeypatch.setattr(Run, "give", lambda run, name, value: given.update({name: value}))
+    chosen = ("Run.of(", 'give("dogs"', 'give("fits"', "sources_of(", 'give("training sets"')
+    for lesson in shipped_lessons()[3:5]:
+        namespace = {"data": data, "out": tmp_path, "max_dogs": 12, "synth_count": 1}
+        for cell in lesson.code():
+            if any(words in cell for words in chosen):
+                exec(cell, namespace)
+    taught = [image["source"] for image in read_coco(given["training sets"]["PGT"])["images"]]
+    assert lifted and taught and {splits()[name] for name in lifted + taught} == {"train"}

@@ -1,3 +1,4 @@
+import ast
 import importlib.util
 import re
 import shlex
@@ -8,10 +9,11 @@ import nbformat
 import pytest
 from test_motion import bvh_text
 
-from rgbtdog_lib import PosePrior, cli, pipeline
+from rgbtdog_lib import PosePrior, cli
 from rgbtdog_lib.motion.authored import authored_clip
+from rgbtdog_lib.report.publish import asset_hash
 from rgbtdog_lib.store.files import ASSETS, fingerprint, read_json, read_text
-from rgbtdog_lib.store.runs import asset_hash
+from rgbtdog_lib.store.lessons import shipped_lessons, solve_exercises
 
 ROOT = Path(__file__).parents[1]
 spec = importlib.util.spec_from_file_location("build_docs", ROOT / "tools/build_docs.py")
@@ -34,28 +36,39 @@ def test_the_published_results_come_from_the_shipped_assets():
     assert all(fingerprint(folder / name) == entry["hash"] for name, entry in manifest["files"].items())
     assert all("stand-ins" in manifest["files"][f"figure_{n}.png"]["data"] for n in range(3, 9))
     made = manifest["files"]["table_4.csv"]["made"]
-    assert made.pop("prior_captured.npz") == PosePrior.shipped().hash
-    assert made == {name: fingerprint(ASSETS / name) for name in ("network_head.npz", "network_hourglass.npz")}
+    shipped = {fingerprint(ASSETS / name) for name in ("network_head.npz", "network_hourglass.npz")}
+    assert shipped | {PosePrior.shipped().hash} <= set(made.values())
 
 
-@pytest.mark.parametrize("path", pipeline.notebooks(), ids=lambda path: path.stem)
+def test_every_public_name_has_a_docstring():
+    def undocumented(node):
+        for child in node.body:
+            if isinstance(child, (ast.FunctionDef, ast.ClassDef)) and not child.name.startswith("_"):
+                yield from [] if ast.get_docstring(child) else [child.name]
+                yield from undocumented(child) if isinstance(child, ast.ClassDef) else []
+
+    paths = ASSETS.parent.rglob("*.py")
+    assert not [f"{path.name}: {name}" for path in paths for name in undocumented(ast.parse(read_text(path)))]
+
+
+@pytest.mark.parametrize("path", [lesson.path for lesson in shipped_lessons()], ids=lambda path: path.stem)
 def test_each_notebook_is_clean_and_has_its_exercises(path):
     notebook = nbformat.read(path, 4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert code[0].metadata.tags == ["parameters"] and not any(cell.outputs for cell in code)
     exercises = [cell for cell in code if "exercise" in cell.metadata.get("tags", ())]
     assert len(exercises) >= 3 and all("= ..." in cell.source for cell in exercises)
-    pipeline.with_solutions(notebook)
+    solve_exercises(notebook)
     assert not any("= ..." in cell.source for cell in exercises)
 
 
 @pytest.mark.models
-@pytest.mark.parametrize("pages", [["README.md"], ["docs/commands.md", "docs/model.md"]])
+@pytest.mark.parametrize("pages", [["README.md"], ["docs/commands.md", "docs/model.md", "docs/kit.md"]])
 def test_every_snippet_and_command_runs(pages, dogs, stand_ins, detectable, labels_file, tmp_path, monkeypatch):
     """CI runs the make commands, and the ones in `text` blocks need a network or another machine."""
     for dog in dogs:
         (tmp_path / "photos" / dog.file_name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(stand_ins.photos / dog.file_name, tmp_path / "photos" / dog.file_name)
+        shutil.copy(stand_ins.folder / dog.file_name, tmp_path / "photos" / dog.file_name)
     shutil.copy(detectable, tmp_path / "photo.jpg")
     shutil.copy(labels_file, tmp_path / "labels.json")
     (tmp_path / "clip.bvh").write_text(bvh_text(authored_clip("trot")))

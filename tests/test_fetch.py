@@ -122,12 +122,12 @@ def test_an_archive_is_unpacked_unless_its_paths_leave_the_folder(site, tmp_path
 def test_the_full_set_adds_training_dogs_but_none_of_the_split(site, dogs, stand_ins, tmp_path):
     held_out = next(name for name, side in splits().items() if name.startswith("stanford") and side == "test")
     entries = stanford_entries([dogs[0], dogs[1].but(file_name=held_out.split("sample_imgs/")[1])])
-    photo = {f"Images/{dogs[0].file_name}": (stand_ins.photos / dogs[0].file_name).read_bytes()}
+    photo = {f"Images/{dogs[0].file_name}": (stand_ins.folder / dogs[0].file_name).read_bytes()}
     part, photos = next(iter(FULL_SETS)), Collection(tmp_path / "photos")
     labels, archive = missing(tmp_path, part)
     assert photos.more_stanford() == []
     fetch(tmp_path, [site.offer(labels.file, "/a.json", json.dumps(entries).encode())._replace(sha256="")])
     fetch(tmp_path, [site.offer(archive.file, "/images.tar", packed(".tar", photo))])
     (added,) = photos.more_stanford()
-    assert not missing(tmp_path, part) and (photos.photos / added.file_name).exists()
+    assert not missing(tmp_path, part) and (photos.folder / added.file_name).exists()
     assert photos.split_of(added.file_name) == "train"

@@ -20,7 +20,7 @@ from rgbtdog_lib.fit.starts import starts
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.masks import decode_mask, encode_mask
 from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
-from rgbtdog_lib.labels.writers import dog_of, read_coco
+from rgbtdog_lib.labels.records import dog_of, read_coco
 from rgbtdog_lib.render import p3d
 from rgbtdog_lib.store.images import read_ids
 
@@ -83,7 +83,7 @@ def test_the_mask_helps_and_a_cropped_dog_goes_on_past_the_edge(dogs):
         size=(width, 320), segmentation=encode_mask(dog.mask[:, :width]), visible=dog.visible & (dog.xy[:, 0] < width)
     )
     fit = fit_dog(cut)
-    assert fit.iou > 80 and fit.camera.project(fit.dog.points())[:, 0].max() > width + 5
+    assert fit.iou > 80 and fit.camera.project(fit.dog.points())[:, 0].max() > width + 0.1 * dog.extent[2]
 
 
 def test_one_wrong_label_is_outvoted_and_nonsense_is_rejected(dogs, random):
@@ -93,7 +93,7 @@ def test_one_wrong_label_is_outvoted_and_nonsense_is_rejected(dogs, random):
         xy[np.flatnonzero(dog.visible)[0]] = (5, 5)
         hits.append(mean(landmark_hits(fit_dog(dog.but(xy=xy)).keypoints, dog)))
         rejected.append(fit_dog(dog.but(xy=random.permutation(dog.xy))).reason is not None)
-    assert mean(hits) > 0.92 and mean(rejected) > 0.6
+    assert mean(hits) > 0.92 and all(rejected)
 
 
 def test_the_build_is_held_to_what_a_dog_can_be(problem, body):
@@ -130,18 +130,18 @@ def test_the_command_writes_coco_that_agrees_with_itself(fitted, dogs):
 
 
 def test_workers_do_not_change_the_files_and_other_runs_are_not_overwritten(fitted, labels_file, stand_ins, tmp_path):
-    words = ("fit", labels_file, "--images", stand_ins.photos, "--out")
+    words = ("fit", labels_file, "--images", stand_ins.folder, "--out")
     cli(*words, tmp_path, "--jobs", 2)
     assert files_in(tmp_path) == files_in(fitted)
     assert "different height" in cli(*words, tmp_path, "--height", 0.3, ok=False)
-    assert "already holds something else" in cli(*words, stand_ins.photos, ok=False)
+    assert "already holds something else" in cli(*words, stand_ins.folder / "train", ok=False)
     assert files_in(tmp_path) == files_in(fitted)
 
 
 def test_bad_dogs_are_listed_while_the_rest_go_on(dogs, stand_ins, tmp_path):
     (good,) = stanford_entries(dogs[:1])
     for name in ("good.jpg", "<b>.jpg"):
-        shutil.copy(stand_ins.photos / good["img_path"], tmp_path / name)
+        shutil.copy(stand_ins.folder / good["img_path"], tmp_path / name)
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "good.jpg").read_bytes()[:900])
     good["img_path"] = "good.jpg"
     faults = {
@@ -169,7 +169,7 @@ def test_nothing_is_written_when_nothing_can_be_fitted(labels_file, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_an_interrupted_run_resumes_without_refitting(dogs, stand_ins, fitted, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_without_refitting(dogs, fitted, tmp_path, monkeypatch):
     calls = []
 
     def counted(frames, *more, **options):
@@ -180,9 +180,9 @@ def test_an_interrupted_run_resumes_without_refitting(dogs, stand_ins, fitted, t
 
     monkeypatch.setattr(batch, "fit_sequence", counted)
     with pytest.raises(KeyboardInterrupt):
-        fit_all(dogs, stand_ins.photos, tmp_path, jobs=1)
+        fit_all(dogs, out=tmp_path, jobs=1)
     assert not (tmp_path / "annotations.json").exists()
-    fit_all(dogs, stand_ins.photos, tmp_path, jobs=1)
+    fit_all(dogs, out=tmp_path, jobs=1)
     assert len(calls) == len(dogs) + 1 and files_in(tmp_path / "parts") == files_in(fitted / "parts")
 
 

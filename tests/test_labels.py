@@ -103,7 +103,7 @@ def as_badja(dog, folder):
 @pytest.mark.parametrize("write", [as_coco, as_animal_pose, as_xml, as_web_xml, as_yolo, as_deeplabcut, as_badja])
 def test_every_format_gives_the_same_keypoints(dogs, stand_ins, tmp_path, write):
     path, names = write(dogs[0], tmp_path)
-    (read,) = read_labels(path, stand_ins.photos)
+    (read,) = read_labels(path, stand_ins.folder)
     assert read.file_name == dogs[0].file_name
     assert named(read) == {name: xy for name, xy in named(dogs[0]).items() if name in names} != {}
     if write in (as_animal_pose, as_xml, as_web_xml, as_yolo):
@@ -114,10 +114,10 @@ def test_a_custom_layout_is_a_name_map_and_masks_can_be_pngs(dogs, stand_ins, tm
     path, _ = as_deeplabcut(dogs[0], tmp_path, ",")
     path.write_text(path.read_text().replace("nose", "snout"))
     with pytest.raises(InputError, match="unknown keypoint names"):
-        read_labels(path, stand_ins.photos)
+        read_labels(path, stand_ins.folder)
     (tmp_path / "map.json").write_text(json.dumps({name.replace("nose", "snout"): name for name in LANDMARKS}))
     write_image((tmp_path / "masks" / dogs[0].file_name).with_suffix(".png"), dogs[0].mask * np.uint8(255))
-    (read,) = read_labels(path, stand_ins.photos, str(tmp_path / "map.json"), tmp_path / "masks")
+    (read,) = read_labels(path, stand_ins.folder, str(tmp_path / "map.json"), tmp_path / "masks")
     assert named(read) == named(dogs[0]) and (read.mask == dogs[0].mask).all()
 
 
@@ -148,12 +148,12 @@ def test_polygons_and_short_runs(dogs, stand_ins, tmp_path):
     (entry,) = stanford_entries(dogs[:1])
     (tmp_path / "a.json").write_text(json.dumps([entry | {"seg": entry["seg"][:40]}]))
     with pytest.raises(InputError, match="runs do not cover"):
-        _ = read_labels(tmp_path / "a.json", stand_ins.photos)[0].mask
+        _ = read_labels(tmp_path / "a.json", stand_ins.folder)[0].mask
 
 
 @pytest.mark.parametrize("form", ["exif", "rgba", "grey", "cmyk", "16-bit", "webp"])
 def test_photos_as_people_save_them(dogs, stand_ins, tmp_path, form):
-    clean = Image.open(stand_ins.photos / dogs[0].file_name).crop((0, 0, 320, 200))
+    clean = Image.open(stand_ins.folder / dogs[0].file_name).crop((0, 0, 320, 200))
     clean = clean.convert("L").convert("RGB") if form in ("grey", "16-bit") else clean
     exif = Image.Exif()
     exif[0x0112] = 6

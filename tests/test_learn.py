@@ -1,7 +1,9 @@
+import json
 import os
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,34 +20,60 @@ from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.masks import decode_mask
 from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
-from rgbtdog_lib.labels.writers import read_coco
-from rgbtdog_lib.learn import losses
+from rgbtdog_lib.labels.records import read_coco
+from rgbtdog_lib.learn import training
 from rgbtdog_lib.learn.augment import CHANCES, augmented
-from rgbtdog_lib.learn.crops import Batch, Crops, draw_batch
+from rgbtdog_lib.learn.crops import Batch, cut_crops, draw_batch
+from rgbtdog_lib.learn.detector import find_dogs
+from rgbtdog_lib.learn.head import outline_and_parts
+from rgbtdog_lib.learn.heatmaps import gaussians, peaks
+from rgbtdog_lib.learn.hourglass import Hourglass, part_entropy
 from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.photos import predict_all
-from rgbtdog_lib.learn.prediction import find_dogs, predict, predict_cropped
+from rgbtdog_lib.learn.prediction import predict, predict_cropped
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.images import read_photo
 
-SMALL = {"kind": "hourglass", "features": 16, "size": 64}
+SMALL = partial(Hourglass, features=16, size=64)
 
 
 @pytest.fixture(scope="module")
-def crops(bank, tmp_path_factory):
-    return Crops.cached(LiveSet(4, Sources(bank), size=96), tmp_path_factory.mktemp("crops"), 64, False)
+def examples(bank):
+    return LiveSet(4, Sources(bank), size=96)
+
+
+@pytest.fixture(scope="module")
+def crops(examples, tmp_path_factory):
+    return cut_crops(examples, 64, Hourglass.prepared, out=tmp_path_factory.mktemp("crops"))
+
+
+def test_interrupted_cropping_goes_on_to_the_same_crops(examples, crops, tmp_path, monkeypatch):
+    cropped, calls = Example.cropped, []
+
+    def counted(*arguments):
+        calls.append(1)
+        if len(calls) == 30:
+            raise KeyboardInterrupt
+        return cropped(*arguments)
+
+    monkeypatch.setattr(Example, "cropped", counted)
+    with pytest.raises(KeyboardInterrupt):
+        cut_crops(examples, 64, Hourglass.prepared, out=tmp_path)
+    again = cut_crops(examples, 64, Hourglass.prepared, out=tmp_path)
+    assert len(calls) < 30 + len(crops.images) / 2
+    np.testing.assert_equal(again.arrays(), crops.arrays())
 
 
 def test_heatmaps_give_their_keypoints_back():
     xy = torch.rand(2, 67, 2, generator=torch.manual_seed(0)) * 0.8 + 0.1
-    np.testing.assert_allclose(losses.peaks(losses.gaussians(xy, 32, 0.8))[0], xy, atol=0.002)
+    np.testing.assert_allclose(peaks(gaussians(xy, 32, 0.8))[0], xy, atol=0.002)
 
 
 def test_unknown_pixels_teach_nothing():
     logits = torch.zeros(1, 24, 2, 2, requires_grad=True)
-    losses.part_entropy(logits, torch.tensor([[[3, UNKNOWN], [UNKNOWN, UNKNOWN]]], dtype=torch.uint8)).backward()
+    part_entropy(logits, torch.tensor([[[3, UNKNOWN], [UNKNOWN, UNKNOWN]]], dtype=torch.uint8)).backward()
     assert logits.grad.any(1).flatten().tolist() == [True, False, False, False]
-    assert losses.part_entropy(logits, torch.full((1, 2, 2), UNKNOWN, dtype=torch.uint8)) == 0
+    assert part_entropy(logits, torch.full((1, 2, 2), UNKNOWN, dtype=torch.uint8)) == 0
 
 
 @pytest.mark.parametrize("name", CHANCES)
@@ -77,29 +105,38 @@ def test_a_photo_without_a_mask_teaches_our_head_parts_and_its_outline_only_as_a
     pulls = []
     for outlines in ([255, 255], [139, 139], [139, 255]):
         logits, parts = torch.zeros(2, 24, 1, 1, requires_grad=True), torch.full((2, 1, 1), 3)
-        losses.outline_and_parts(logits, parts, torch.tensor(outlines).view(2, 1, 1)).backward()
+        outline_and_parts(logits, parts, torch.tensor(outlines).view(2, 1, 1)).backward()
         pulls.append(logits.grad[0, [0, 3], 0, 0].tolist())
     (sure, guessed, beside_a_mask), parts = zip(*pulls)
     assert len(set(parts)) == 1 and parts[0] < 0 == beside_a_mask < guessed < 0.1 * sure
 
 
 def test_mixed_draws_its_sets_in_proportion(crops, random):
-    marked = Crops(crops.arrays._replace(weights=np.zeros_like(crops.arrays.weights)))
+    marked = crops._replace(weights=np.zeros_like(crops.weights))
     assert (draw_batch([marked, crops], [0.17, 0.83], 1000, random).weights == 0).mean() == pytest.approx(
         0.17, abs=0.03
     )
 
 
-def test_training_learns_and_resumes_to_the_same_weights(crops, tmp_path):
-    whole = train(SMALL, [crops], [1], 40, tmp_path / "a.npz")
-    train(SMALL, [crops], [1], 20, tmp_path / "b.npz")
-    resumed = train(SMALL, [crops], [1], 40, tmp_path / "b.npz")
-    assert all(torch.equal(a, b) for a, b in zip(whole.state_dict().values(), resumed.state_dict().values()))
-    assert whole.notes["history"][-1]["parts"] < 0.95 * whole.notes["history"][0]["parts"]
+def test_training_learns_and_resumes_to_the_same_weights(examples, tmp_path, monkeypatch):
+    def trained(name):
+        return load_network(train(SMALL, [examples], [1], 120, out=tmp_path / name))
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    whole, save = trained("whole"), training.save_checkpoint
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "SAVE_EVERY", 100)
+        patch.setattr(training, "save_checkpoint", save_and_stop)
+        trained("resumed")
+    assert trained("resumed").hash == whole.hash
+    assert whole.notes["history"][-1]["parts"] < 0.8 * whole.notes["history"][0]["parts"]
 
 
 def test_two_processes_train_under_torchrun(tmp_path):
-    write_synth(tmp_path / "set", Plan(3, size=64), jobs=1)
+    write_synth(Plan(3, size=64), out=tmp_path / "set", jobs=1)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launch = [
@@ -133,18 +170,19 @@ def test_two_processes_train_under_torchrun(tmp_path):
 
 
 def test_your_own_coco_keypoints_are_a_training_set(tmp_path):
-    write_synth(tmp_path, Plan(2, size=64, layout="stanford-extra"), jobs=1)
+    write_synth(Plan(2, size=64, layout="stanford-extra"), out=tmp_path, jobs=1)
     ours = StoredSet(tmp_path)[0]
-    (tmp_path / "job.json").unlink()
+    content = json.loads((tmp_path / "annotations.json").read_text())
+    (tmp_path / "annotations.json").write_text(json.dumps(content | {"info": {}}))
     theirs = StoredSet(tmp_path)[0]
     assert 0 < (theirs.weights > 0).sum() <= 24 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
     np.testing.assert_allclose(theirs.keypoints[theirs.weights > 0], ours.keypoints[theirs.weights > 0], atol=0.01)
 
 
-def test_the_small_shipped_network_finds_rendered_dogs(dogs, stand_ins):
-    network = load_network("hourglass")
-    found = [predict([network], read_photo(stand_ins.photos / dog.file_name), dog.extent) for dog in dogs]
-    assert mean([iou(f.parts > 0, dog.mask) for f, dog in zip(found, dogs)]) > 0.6
+def test_the_small_shipped_network_finds_rendered_dogs(stand_ins):
+    network, dogs = load_network("hourglass"), stand_ins.dogs()
+    found = [predict([network], read_photo(stand_ins.folder / dog.file_name), dog.extent) for dog in dogs]
+    assert mean([iou(f.parts > 0, dog.mask) for f, dog in zip(found, dogs)]) > 0.7
     assert mean([mean(landmark_hits(f.keypoints[43:], dog)) for f, dog in zip(found, dogs)]) > 0.3
 
 
@@ -153,7 +191,7 @@ def test_a_photo_becomes_a_3d_dog_at_any_size_and_an_empty_one_says_so(data, tmp
     photos = Collection(data / "photos")
     dog = next(dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "train")
     (folder := tmp_path / "in").mkdir()
-    image = Image.open(photos.photos / dog.file_name)
+    image = Image.open(photos.folder / dog.file_name)
     image.save(folder / "a.png")
     image.resize((6 * image.width, 6 * image.height)).save(folder / "b.jpg")
     Image.open(photos.backgrounds()[0]).save(folder / "c.png")
@@ -171,6 +209,6 @@ def test_a_photo_becomes_a_3d_dog_at_any_size_and_an_empty_one_says_so(data, tmp
 
 def test_a_missing_model_is_named_before_anything_is_written(dogs, stand_ins, tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
-    words = ("predict", stand_ins.photos / dogs[0].file_name, "--out", tmp_path / "out")
+    words = ("predict", stand_ins.folder / dogs[0].file_name, "--out", tmp_path / "out")
     assert "dinov2" in cli(*words, ok=False, env=offline) and not (tmp_path / "out").exists()
     assert "Dogs found: 1" in cli(*words, "--weights", "hourglass", "--cropped", env=offline)

@@ -235,7 +235,8 @@ def test_train_names_what_it_cannot_use_and_goes_on(dog):
     assert "seed: expected 0 to" in in_process(*words, "--seed", -1, ok=False)
     put("out/.DS_Store", "")
     said = in_process(*words)
-    assert "2.jpg: the labels are for (320, 240)" in said and "3.jpg: no such file" in said and "Wrote" in said
+    assert "2.jpg: the labels are for (320, 240)" in said and "3.jpg: no such file" in said
+    assert "The network is" in said and Path("out/network.npz").exists()
 
 
 def test_predict_reads_what_phones_save_and_names_the_rest(dog):

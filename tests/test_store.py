@@ -1,8 +1,11 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +14,14 @@ from conftest import cli, command, files_in
 from PIL import Image
 from test_motion import bvh_text
 
-from rgbtdog_lib import InputError, PosePrior
+from rgbtdog_lib import InputError, PosePrior, StoredSet, __version__
 from rgbtdog_lib.fit.batch import fit_of
-from rgbtdog_lib.labels.writers import read_coco
+from rgbtdog_lib.labels.records import read_coco
+from rgbtdog_lib.learn.hourglass import Hourglass
 from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.motion.clip import load_clips
-from rgbtdog_lib.store import runs
 from rgbtdog_lib.store.files import VERSIONS, atomic, load_arrays, save_arrays
 from rgbtdog_lib.store.jobs import job
 from rgbtdog_lib.store.runs import Run
@@ -32,8 +36,20 @@ def test_files_of_format_version_1_still_open():
     assert load_arrays(SAMPLES / "checkpoint.npz", "checkpoint")[1]["step"] == 1
     assert load_arrays(SAMPLES / "coats.npz", "coats")[0]["components"].shape == (1, 4848, 4, 4, 4, 3)
     assert fit_of(read_coco(SAMPLES / "fits")["annotations"][0]).iou > 80
-    with job(SAMPLES / "fits", command="fit") as claim:
-        assert claim.done
+    assert StoredSet(SAMPLES / "synth")[1].parts.any()
+    with pytest.raises(InputError, match="different library version"), job(SAMPLES / "fits", "code", command="fit"):
+        pass
+
+
+def test_a_training_run_that_version_1_left_unfinished_goes_on(tmp_path):
+    record = json.loads((SAMPLES / "interrupted_training/job.json").read_text())
+    record["what"]["steps"] = 3
+    (tmp_path / ".work").mkdir()
+    (tmp_path / "job.json").write_text(json.dumps(record))
+    shutil.copy(SAMPLES / "checkpoint.npz", tmp_path / ".work")
+    path = train(partial(Hourglass, 8, 64), [StoredSet(SAMPLES / "synth")], [1], 3, out=tmp_path)
+    before = load_arrays(SAMPLES / "checkpoint.npz", "checkpoint")[1]["history"]
+    assert load_network(path).notes["history"][:-1] == before
 
 
 def test_newer_formats_other_models_and_pickles_are_refused(tmp_path, monkeypatch):
@@ -61,7 +77,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_two_jobs_never_share_a_folder(tmp_path):
-    with job(tmp_path, command="a"), pytest.raises(InputError, match="another process"), job(tmp_path, command="a"):
+    with job(tmp_path, "code"), pytest.raises(InputError, match="another process"), job(tmp_path, "code"):
         pass
 
 
@@ -90,19 +106,8 @@ def test_input_past_a_limit_is_refused_within_a_gigabyte(tmp_path, what):
     assert re.fullmatch(r"error: .*(limit|expected 1 to|labels are for|its size is).*\n", result.stderr), result.stderr
 
 
-def test_a_stage_is_rebuilt_exactly_when_something_changed(tmp_path, monkeypatch):
-    built = []
-
-    def stage(inputs, seed=0):
-        return Run.start(out=tmp_path, seed=seed).made(
-            "stage", "body", inputs, lambda folder: built.append(folder.mkdir())
-        )
-
-    assert stage([1]) == stage([1]) and len(built) == 1
-    stage([2]), stage([2], seed=1)
-    monkeypatch.setattr(runs, "code_hash", lambda layer: "edited")
-    last = stage([2], seed=1)
-    assert len(built) == 4 and [path for path in last.parent.iterdir() if path.is_dir()] == [last]
+def test_the_version_is_the_installed_one():
+    assert cli("--version").strip() == __version__ == version("rgbtdog")
 
 
 def test_bad_settings_are_refused_in_one_line(tmp_path):

@@ -17,7 +17,7 @@ from surface import EYE, close_jaw, half_surface, read_skin
 
 from rgbtdog_lib.body.breeds import BREEDS, CONTROLS
 from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, MIRROR_PARTS, J
-from rgbtdog_lib.body.template import Body, shape_pca
+from rgbtdog_lib.body.template import Body, principal_components
 from rgbtdog_lib.store.files import ASSETS
 
 
@@ -49,7 +49,7 @@ def assemble(half: np.ndarray, half_faces: np.ndarray) -> Body:
     controls = (controls + controls[:, mirror] * [1, -1, 1]) / 2
     hound = np.concatenate([vertices, joints]) - joints[0]
     breeds = hound + np.tensordot([breed.controls for breed in BREEDS.values()], controls, 1)
-    mean, components = shape_pca(breeds)
+    mean, components = principal_components(breeds)
     return Body(
         template=mean,
         directions=np.concatenate([components, controls]),

@@ -16,11 +16,13 @@ from sphinx.cmd.build import build_main
 
 from rgbtdog_lib import pipeline
 from rgbtdog_lib.store.files import ASSETS, read_text, write_text
+from rgbtdog_lib.store.lessons import shipped_lessons
 from rgbtdog_lib.store.runs import Run
 
 ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "build/book"
-PAGES = ("install", "commands", "model", "data", "formats", "networks", "speed", "contributing")
+LESSONS = [lesson.path for lesson in shipped_lessons()]
+PAGES = ("install", "commands", "model", "kit", "data", "formats", "networks", "speed", "contributing")
 CONFIGURATION = """project = html_title = "RGBT-Dog"
 copyright = "The RGBT-Dog contributors"
 html_theme = "furo"
@@ -50,7 +52,7 @@ if __name__ == "__main__":
         ROOT / "figures/laptop", source / "figures/laptop", ignore=shutil.ignore_patterns("photos", "table_*")
     )
     shutil.copyfile(ROOT / "NOTICE", source / "NOTICE")
-    for path in pipeline.notebooks():
+    for path in LESSONS:
         notebook = nbformat.read(run.folder / "notebooks" / path.name, 4)
         notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", ())]
         notebook.metadata.pop("widgets", None)  # each widget leaves a still
@@ -60,7 +62,7 @@ if __name__ == "__main__":
         f"## {'.'.join(m.parts[1:])}\n\n```{{eval-rst}}\n.. automodule:: {'.'.join(m.parts)}\n```\n" for m in modules
     ]
     write_text(source / "api.md", "\n".join(["# API reference\n", *entries]))
-    index = read_text(ROOT / "README.md") + contents("The course", [path.stem for path in pipeline.notebooks()])
+    index = read_text(ROOT / "README.md") + contents("The course", [path.stem for path in LESSONS])
     index += contents("The paper", ["docs/results", "docs/departures"]) + contents(
         "Manual", [*(f"docs/{p}" for p in PAGES), "api"]
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rgbtdog_lib.report.plots import study
+from rgbtdog_lib.report.tables import study
 from rgbtdog_lib.store.files import read_json, read_text, write_text
 
 ROOT = Path(__file__).parents[1]

@@ -8,14 +8,11 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from rgbtdog_lib import stages
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.vae import train_prior
 from rgbtdog_lib.store.files import ASSETS
 from rgbtdog_lib.store.runs import Run
 
 if __name__ == "__main__":
-    stages.trained_prior(Run.start("laptop", sys.argv[1], Path(__file__).parents[1]))[0].save(
-        ASSETS / "prior_captured.npz"
-    )
+    Run.start("laptop", sys.argv[1], Path(__file__).parents[1]).need("prior").save(ASSETS / "prior_captured.npz")
     train_prior(authored_clips(), 2000)[0].save(ASSETS / "prior_authored.npz")

@@ -6,10 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from rgbtdog_lib import Dog, authored_coat, portrait, stages
+from rgbtdog_lib import Dog, authored_coat, portrait
 from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.coat.pca import COATS
-from rgbtdog_lib.report.figures import showing
+from rgbtdog_lib.motion.clip import showing
 from rgbtdog_lib.report.pictures import film_strip, tiled
 from rgbtdog_lib.store.files import ASSETS
 from rgbtdog_lib.store.images import write_image
@@ -19,13 +19,14 @@ ROOT = Path(__file__).parents[1]
 
 if __name__ == "__main__":
     run = Run.start("laptop", sys.argv[1], ROOT)
-    for kind in stages.kinds(run):
-        shutil.copyfile(stages.network_files(run, kind, "Mixed")[0], ASSETS / f"network_{kind}.npz")
+    for name, trained in {"head": "our head, Mixed", "hourglass": "hourglass, Mixed"}.items():
+        shutil.copyfile(run.need("networks")[trained][0], ASSETS / f"network_{name}.npz")
+    clips = [clip for split in run.need("clips").values() for clip in split]
     breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]
     coats = [portrait(Dog.of_breed("labrador"), authored_coat(name, 8), size=400) for name in COATS]
     poses = []
     for motion in ("walk", "run", "jump", "sit", "lie"):
-        clip, frames = showing(stages.clips(run), motion, 4)
+        clip, frames = showing(clips, motion, 4)
         for name in ("labrador", "greyhound", "corgi"):
             dogs = [clip.dog(frame, Dog.of_breed(name)) for frame in frames]
             poses += film_strip(dogs, authored_coat(BREEDS[name].coat), 200)

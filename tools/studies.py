@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,40 +17,41 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from rgbtdog_lib import stages
-from rgbtdog_lib.datasets.examples import LiveSet, StoredSet
+from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
+from rgbtdog_lib.datasets.gather import sources_of
 from rgbtdog_lib.datasets.pgt import write_pgt
 from rgbtdog_lib.datasets.sampling import INGREDIENTS
+from rgbtdog_lib.datasets.stand_ins import photos_of
+from rgbtdog_lib.fit.batch import read_fits
 from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
-from rgbtdog_lib.labels.metrics import class_iou, landmark_hits, mean
+from rgbtdog_lib.labels.metrics import landmark_hits, mean, mean_iou
 from rgbtdog_lib.learn import scoring
-from rgbtdog_lib.learn.crops import Crops
-from rgbtdog_lib.learn.networks import TASKS, Head, Network
+from rgbtdog_lib.learn.base import TASKS, Network
+from rgbtdog_lib.learn.head import Head
+from rgbtdog_lib.learn.hourglass import Hourglass
+from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.photos import predict_all
-from rgbtdog_lib.learn.training import train
+from rgbtdog_lib.learn.training import PGT_SHARE, train
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.evidence import evaluate
 from rgbtdog_lib.motion.vae import LOSSES, train_prior
-from rgbtdog_lib.motion.variety import held_out
 from rgbtdog_lib.render import p3d
-from rgbtdog_lib.store.files import ASSETS, write_text
+from rgbtdog_lib.report.tables import write_study
 from rgbtdog_lib.store.images import read_photo, write_image
 from rgbtdog_lib.store.parallel import mapped
 from rgbtdog_lib.store.runs import Run
 
+MIXED = [PGT_SHARE, 1 - PGT_SHARE]
 Rows = dict[str, dict[str, float]]
 
 
 def priors(run: Run) -> Rows:
     """Priors of 1,000 steps each, scored on 1,000 poses from clips that they never saw."""
-    clips = stages.clips(run)
-    (seen, unseen), dogs = (
-        held_out(clips),
-        {name: [c for c in clips if c.source == name] for name in ("mann", "labrador")},
-    )
+    seen, unseen = run.need("clips").values()
+    dogs = {name: [clip for clip in seen + unseen if clip.source == name] for name in ("mann", "labrador")}
     plans = {f"loss {loss}": (seen, unseen, loss) for loss in LOSSES}
     plans |= {f"{a} to {b}": (dogs[a], dogs[b], "ours") for a, b in (("mann", "labrador"), ("labrador", "mann"))}
     plans["authored to captured"] = (authored_clips(), unseen, "ours")
@@ -78,7 +80,7 @@ def _corrupted(task: tuple[str, int, LabelledDog]) -> tuple[bool, float]:
 
 def acceptance(run: Run) -> Rows:
     """The first 60 training dogs with 12 keypoints or more, corrupted. PCK is against the clean labels."""
-    dogs, rows = [dog for dog in stages.dogs(run, "train") if dog.visible.sum() >= 12][:60], {}
+    dogs, rows = [dog for dog in run.need("dogs")["train"] if dog.visible.sum() >= 12][:60], {}
     for kind in ("clean", "one label moved", "one left-right pair swapped", "labels shuffled", "labels scattered"):
         accepted, hits = zip(*mapped(_corrupted, [(kind, i, dog) for i, dog in enumerate(dogs)], kind))
         rows[kind] = {"accepted, %": 100 * mean(accepted), "PCK": mean(hits)}
@@ -96,63 +98,63 @@ def colour(run: Run) -> Rows:
     base, rows = Settings(solver="reference", silhouette_size=48, starts=2, off=("silhouette",)), {}
     for name, used in (("without colour", False), ("with colour", True)):
         task = partial(_reference_fit, settings=replace(base, colour=used))
-        rows[name] = pd.DataFrame(mapped(task, stages.dogs(run, "train")[:4], name)).mean().to_dict()
+        rows[name] = pd.DataFrame(mapped(task, run.need("dogs")["train"][:4], name)).mean().to_dict()
     return rows
 
 
-def _trained(config: dict, sets: list[Crops], shares: list[float], steps: int) -> Network:
-    with TemporaryDirectory() as folder:
-        return train(config, sets, shares, steps, Path(folder) / "checkpoint.npz", every=steps)
+def _trained(run: Run, make: Callable[[], Network], sets: list[Examples], shares: list[float], steps: int) -> Network:
+    return load_network(run.cached(train, make, sets, shares, steps))
+
+
+def _training_sets(run: Run) -> list[Examples]:
+    return [StoredSet(run.need("training sets")[name]) for name in ("PGT", "Synth")]
 
 
 def _on_photos(run: Run, network: Network, *splits: str) -> dict[str, float]:
-    photos, row = stages.photos(run), {}
+    row = {}
     for split in splits:
-        row[f"PCK, {split} photos"] = mean(
-            scoring.against_labels([network], photos, stages.dogs(run, split)[:120])["Avg"]
-        )
-    return row | {"IoU, pet masks": mean(np.concatenate([scoring.against_masks([network], photos, s) for s in splits]))}
-
-
-def _on_recipe(use: tuple[str, ...], run: Run) -> dict[str, float]:
-    with TemporaryDirectory() as folder:
-        crops = Crops.cached(LiveSet(800, stages.sources(run), ingredients=use), Path(folder), Head.size, True)
-        return _on_photos(run, _trained({"kind": "head"}, [crops], [1], 300), "val", "train")
+        row[f"PCK, {split} photos"] = mean(scoring.against_labels([network], run.need("dogs")[split][:120])["Avg"])
+    pets = [pet for split in splits for pet in photos_of(run).pet_masks(split)]
+    return row | {"IoU, pet masks": mean(scoring.against_masks([network], pets))}
 
 
 def ingredients(run: Run) -> Rows:
     """Our head, 300 steps on 800 Synth samples, one seed; scored on 37 validation and 120 training dogs and 55 pets."""
+    photos = photos_of(run)
+    fits = read_fits(run.need("fits")["train"], photos.folder)
+    sources = sources_of(run.need("clips")["train"], fits, photos.backgrounds())
     recipes = {"rich": INGREDIENTS, "paper": ()}
     recipes |= {f"rich without {name}": tuple(i for i in INGREDIENTS if i != name) for name in INGREDIENTS}
-    stages.sources(run)  # built once, before the workers want it
-    return dict(zip(recipes, mapped(partial(_on_recipe, run=run), list(recipes.values()), "recipes")))
+    rows = {}
+    for name, use in recipes.items():
+        with TemporaryDirectory() as folder:  # whose crops are of no further use
+            path = train(Head, [LiveSet(800, sources, ingredients=use)], [1], 300, out=Path(folder))
+            rows[name] = _on_photos(run, load_network(path), "val", "train")
+    return rows
 
 
 def one_network(run: Run) -> Rows:
     """The hourglass, 600 steps on Mixed, one seed; scored against the fits of the validation photos."""
-    sets, shares = [stages.crops(run, name) for name in ("pgt", "synth")], list(stages.SETS["Mixed"].values())
-    rows = {}
+    sets, rows = _training_sets(run), {}
     for name, groups in (("a network for each task", [(task,) for task in TASKS]), ("one for both", [TASKS])):
-        networks = [_trained({"kind": "hourglass", "tasks": tasks}, sets, shares, 600) for tasks in groups]
-        found = scoring.against_fits(networks, StoredSet(stages.pgt(run, "val")))
-        rows[name] = {"PCK": 100 * found["joint hits"].mean(), "mean IoU": mean(class_iou(found["overlaps"]))}
+        networks = [_trained(run, partial(Hourglass, tasks=tasks), sets, MIXED, 600) for tasks in groups]
+        found = scoring.against_fits(networks, StoredSet(run.need("scoring sets")["val"]))
+        rows[name] = {"PCK": 100 * found["joint hits"].mean(), "mean IoU": mean_iou(found["overlaps"])}
     return rows
 
 
 def self_training(run: Run) -> Rows:
     """Our head, 400 steps on Mixed, with and without the 45 training pets labelled by `predict --fit`."""
-    photos, sets = stages.photos(run), [stages.crops(run, name, "head") for name in ("pgt", "synth")]
+    sets = _training_sets(run)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        for i, (file_name, _) in enumerate(photos.pet_masks("train")):
-            write_image(folder / f"pets/{i}.jpg", read_photo(photos.photos / file_name))
-        predict_all(
-            folder / "pets", folder / "fits", stages.network_files(run, "head", "Mixed")[0], cropped=True, fit=True
-        )
-        write_pgt(folder / "fits", folder / "pgt")
-        pets = Crops.cached(StoredSet(folder / "pgt"), folder / "crops", Head.size, True)
-        plans = {"Mixed": (sets, [0.17, 0.83]), "with self-labelled pets": ([*sets, pets], [0.17, 0.75, 0.08])}
-        return {row: _on_photos(run, _trained({"kind": "head"}, *plan, 400), "val") for row, plan in plans.items()}
+        for index, (photo, _) in enumerate(photos_of(run).pet_masks("train")):
+            write_image(folder / f"pets/{index}.jpg", read_photo(photo))
+        (teacher,) = run.need("networks")["our head, Mixed"]
+        predict_all(folder / "pets", folder / "fits", teacher, cropped=True, fit=True)
+        pets = StoredSet(write_pgt(folder / "fits", out=folder / "pgt"))
+        plans = {"Mixed": (sets, MIXED), "with self-labelled pets": ([*sets, pets], [0.17, 0.75, 0.08])}
+        return {row: _on_photos(run, _trained(run, Head, *plan, 400), "val") for row, plan in plans.items()}
 
 
 if __name__ == "__main__":
@@ -162,10 +164,4 @@ if __name__ == "__main__":
         if title == "colour" and not p3d.AVAILABLE:
             print(f"colour: skipped; it needs {p3d.HOW_TO_GET}")
             continue
-        # Studies that train nothing on Mixed can use the shipped prior, and spare the laptop run.
-        chosen = (
-            laptop if title in ("one_network", "self_training") else replace(laptop, name="studies", own_prior=False)
-        )
-        table = pd.DataFrame(known[title](chosen)).T.round(2)
-        write_text(ASSETS / "studies" / f"{title}.csv", f"# {known[title].__doc__}\n{table.to_csv()}")
-        print(table.to_markdown())
+        write_study(title, known[title].__doc__, known[title](laptop))

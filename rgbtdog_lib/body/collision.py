@@ -10,37 +10,51 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.distance import cdist
 
-from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, TAIL, J
+from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, J, span
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
 
 DEEP = 0.03  # metres at scale 1. Flesh and fur give way by less than this.
+BELOW_BACK = 0.06  # metres from the spine down to the trunk's middle
+ALONG_HEAD = (0.2, 0.7)  # of the way from the head's joint to the nose
+ABREAST = 0.015  # metres: how near a flank's vertex must lie to a centre, seen from the side
 
 
 @dataclass(frozen=True, eq=False)
 class Spheres:
+    """Where the spheres are. Their radii follow from the shape: see `clearance`."""
+
     ends: Int[np.ndarray, "sphere 2"]  # each centre is midway between these two points of the body
     pairs: Int[np.ndarray, "pair 2"]  # the spheres that must stay apart
 
     @staticmethod
     @cache
     def of(body: Body) -> Spheres:
+        """Spheres of one limb, or of the trunk, head or tail, may overlap each other."""
         joints, vertices = body.template[N_VERTICES:], body.template[:N_VERTICES]
-        below_back = [(joints[j] + joints[k]) / 2 - [0, 0, 0.06] for j, k in ((0, 1), (1, 1), (1, 2), (2, 2))]
-        head, nose = joints[J["Head"]], joints[J["Nose"]]
-        centres = [*below_back, 0.8 * head + 0.2 * nose, 0.3 * head + 0.7 * nose]
-        flanks = [
-            np.where(abs(vertices - centre)[:, [0, 2]].max(1) < 0.015, vertices[:, 1], -1).argmax()
-            for centre in centres
-        ]
-        groups = [[(v, body.mirror[v]) for v in some] for some in (flanks[:4], flanks[4:])]
-        front = np.array([(5, 6), (6, 6), (6, 7), (7, 8)])
-        hind = np.array([(26, 27), (27, 27), (27, 28), (28, 29)])
-        for bones in (front, MIRROR_JOINTS[front], hind, MIRROR_JOINTS[hind], np.stack([TAIL[3:]] * 2, 1)):
-            groups.append((N_VERTICES + bones).tolist())
+
+        def across(centre: np.ndarray) -> tuple[int, int]:
+            """The vertices on the left flank and the right, beside a point on the midline."""
+            abreast = abs(vertices - centre)[:, [0, 2]].max(1) < ABREAST
+            left = int(np.where(abreast, vertices[:, 1], -1).argmax())
+            return left, body.mirror[left]
+
+        def along(first: str, last: str) -> np.ndarray:
+            """The middle of the first of three bones, its end, and the middles of the other two."""
+            a, b, c, d = span(first, last)
+            return np.array([(a, b), (b, b), (b, c), (c, d)])
+
+        root, middle, chest = joints[span("Root", "Spine02")]
+        trunk = np.array([(root + middle) / 2, middle, (middle + chest) / 2, chest]) - [0, 0, BELOW_BACK]
+        head = [(1 - share) * joints[J["Head"]] + share * joints[J["Nose"]] for share in ALONG_HEAD]
+        front, hind = along("LeftForeArm", "LeftFinger"), along("LeftLowerLeg", "LeftToe")
+        tail = np.stack([span("Tail3", "Tail6")] * 2, 1)
+        groups = [np.array(list(map(across, centres))) for centres in (trunk, head)]
+        groups += [N_VERTICES + ends for ends in (front, MIRROR_JOINTS[front], hind, MIRROR_JOINTS[hind], tail)]
         group = np.repeat(np.arange(len(groups)), [len(spheres) for spheres in groups])
         return Spheres(np.concatenate(groups), np.argwhere(group[:, None] < group))
 
     def centres(self, points: Any) -> Any:
+        """The (..., sphere, 3) centres in metres, for posed points in numpy or torch."""
         return (points[..., self.ends[:, 0], :] + points[..., self.ends[:, 1], :]) / 2
 
     def clearance(self, rest: Points) -> Float[np.ndarray, "pair"]:

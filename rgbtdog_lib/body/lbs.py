@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rgbtdog_lib.body.skeleton import PARENTS
+from rgbtdog_lib.body.skeleton import N_JOINTS, PARENTS
 
 
 def joint_transforms(
@@ -33,7 +33,7 @@ def skin(
     pieces = []
     chunk = 16 if points.device.type == "cpu" else len(points)  # 16 dogs' matrices fit the cache
     for some, moves in zip(points.split(chunk), transforms.split(chunk)):
-        blended = moves.permute(3, 0, 2, 1).reshape(-1, 43) @ weights.T
+        blended = moves.permute(3, 0, 2, 1).reshape(-1, N_JOINTS) @ weights.T
         *columns, posed = blended.view(4, len(some), 3, -1).unbind(0)
         for column, coordinate in zip(columns, some.transpose(1, 2).contiguous().split(1, 1)):
             posed = torch.addcmul(posed, column, coordinate)

@@ -14,13 +14,15 @@ from rgbtdog_lib.body.breeds import BREEDS, CONTROLS
 from rgbtdog_lib.body.skeleton import J
 from rgbtdog_lib.store.errors import InputError, checked, one_of, reading
 from rgbtdog_lib.store.files import ASSETS, fingerprint, load_arrays, read_text, save_arrays
+from rgbtdog_lib.store.keys import one_copy
 
-N_VERTICES = 2426
+N_VERTICES, N_FACES = 2426, 4848  # as in the paper
+WITHERS_FROM_SHOULDER = (-0.03, 0, 0.06)  # metres, to the top of the shoulder blade
 Points = Float[np.ndarray, "2469 3"]  # the vertices, then the 43 joints, in metres
 Shape = Float[np.ndarray, "shape"]  # β, then the named controls
 
 
-def shape_pca(examples: Float[np.ndarray, "example *size"]) -> tuple[np.ndarray, np.ndarray]:
+def principal_components(examples: Float[np.ndarray, "example *size"]) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and one fewer principal components than examples, each one standard deviation long.
 
     The eigenvectors come from the small example-by-example matrix, not the huge covariance.
@@ -46,29 +48,36 @@ class Body:
     mirror: Int[np.ndarray, "2469"]  # each point's twin on the other side
     examples: Float[np.ndarray, "example 2469 3"]  # the shapes that the PCA was built from
 
+    kept_once = True  # see `one_copy`
+
     @staticmethod
-    @cache
-    def load(path: Path = ASSETS / "body.npz") -> Body:
-        arrays, _ = load_arrays(path, "body")
+    def load(path: Path | str | None = None) -> Body:
+        """A body file, or else the shipped body."""
+        if path is None:
+            return _shipped()
+        arrays, _ = load_arrays(Path(path), "body")
         with reading(path, "an RGBT-Dog body file"):
-            return Body(**{k: v.astype(float) if v.dtype.kind == "f" else v for k, v in arrays.items()})
+            return one_copy(Body(**{k: v.astype(float) if v.dtype.kind == "f" else v for k, v in arrays.items()}))
 
     def save(self, path: Path) -> None:
+        """Write an npz file, in single precision."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         save_arrays(path, "body", {k: v.astype("f4") if v.dtype.kind == "f" else v for k, v in arrays.items()})
 
     @cached_property
     def hash(self) -> str:
+        """Of all that gives parameters their meaning. Stored files name their body by it."""
         return fingerprint(self.faces, *(a.astype("f4") for a in (self.template, self.directions, self.weights)))
 
     def __reduce__(self) -> tuple:
         """Between processes, the shipped body travels by name."""
         if self is Body.load():
             return Body.load, ()
-        return Body, tuple(getattr(self, field.name) for field in fields(self))
+        return _unpickled, tuple(getattr(self, field.name) for field in fields(self))
 
     @property
     def n_beta(self) -> int:
+        """How many principal components it has."""
         return len(self.directions) - len(CONTROLS)
 
     def shape(self, beta: Sequence[float] | np.ndarray | None = None, **controls: float) -> Shape:
@@ -78,12 +87,17 @@ class Body:
         beta = np.zeros(self.n_beta) if beta is None else checked("beta", beta, self.n_beta)
         return np.append(beta, checked("controls", [controls.get(name, 0) for name in CONTROLS], None))
 
+    def control(self, shape: Shape, name: str) -> float:
+        """The amount of one named control in a shape vector."""
+        return shape[self.n_beta + CONTROLS.index(name)]
+
     def shaped(self, shape: Shape) -> Points:
         """The rest pose of this shape."""
         return self.template + np.tensordot(shape, self.directions, 1)
 
     @cached_property
     def example_shapes(self) -> Float[np.ndarray, "example shape"]:
+        """The shape vector of each of `examples`."""
         basis = self.directions[: self.n_beta].reshape(self.n_beta, -1).T
         offsets = (self.examples - self.template).reshape(len(self.examples), -1).T
         return np.stack([self.shape(beta) for beta in np.linalg.lstsq(basis, offsets, rcond=None)[0].T])
@@ -100,7 +114,7 @@ class Body:
     @cached_property
     def withers(self) -> int:
         """The vertex on top of the shoulders, on the midline."""
-        above = self.template[N_VERTICES + J["LeftShoulder"]] * [1, 0, 1] + [-0.03, 0, 0.06]
+        above = self.template[N_VERTICES + J["LeftShoulder"]] * [1, 0, 1] + WITHERS_FROM_SHOULDER
         distance = np.linalg.norm((self.template[:N_VERTICES] - above) * [1, 100, 1], axis=1)
         return int(distance.argmin())
 
@@ -126,7 +140,7 @@ class Body:
         vertices = np.stack([at_rest(self._read_obj(Path(mesh)), self) for mesh in meshes])
         examples = np.concatenate([vertices, regressor @ vertices], 1)
         examples -= examples[:, N_VERTICES, None]
-        mean, components = shape_pca(examples)
+        mean, components = principal_components(examples)
         directions = np.concatenate([components, self.directions[self.n_beta :]])
         return replace(self, template=mean, directions=directions, examples=examples)
 
@@ -138,3 +152,12 @@ class Body:
         if sorted(map(sorted, faces)) != sorted(map(sorted, self.faces.tolist())):
             raise InputError(f"{path}: expected the 4,848 faces of the template, got another topology")
         return checked(f"{path}: vertices", vertices, N_VERTICES, 3)
+
+
+@cache
+def _shipped() -> Body:
+    return Body.load(ASSETS / "body.npz")
+
+
+def _unpickled(*arrays: np.ndarray) -> Body:
+    return one_copy(Body(*arrays))

@@ -12,12 +12,13 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
-from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.body.template import N_FACES, Body
 from rgbtdog_lib.render.raster import Fragments, rasterise, read_cubes
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.images import Picture
 
 Texture = Float[np.ndarray, "4848 d d d 3"]  # RGB in [0, 1]
+TEXTURE_SHAPE = (N_FACES, 4, 4, 4, 3)  # with the paper's d
 
 
 def cube_points(d: int = 4) -> Float[np.ndarray, "d*d*d 3"]:

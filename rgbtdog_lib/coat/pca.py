@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from rgbtdog_lib.body.template import Body, shape_pca
+from rgbtdog_lib.body.template import Body, principal_components
 from rgbtdog_lib.coat.atlas import Texture, from_atlas
 from rgbtdog_lib.store.errors import InputError, checked, one_of
-from rgbtdog_lib.store.files import ASSETS, load_arrays, save_arrays
+from rgbtdog_lib.store.files import ASSETS, fingerprint, load_arrays, save_arrays
 from rgbtdog_lib.store.images import Picture, photos_in, read_photo
 
 COATS = tuple(path.stem for path in photos_in(ASSETS / "coats"))
@@ -27,23 +27,28 @@ def authored_atlas(name: str) -> Picture:
 
 @cache
 def authored_coat(name: str, d: int = 4) -> Texture:
+    """One of COATS, in cubes of `d` cells on a side."""
     return from_atlas(authored_atlas(name), Body.load(), d)
 
 
 @dataclass(frozen=True, eq=False)
 class CoatSpace:
+    """The mean and the principal components of some coats."""
+
     mean: Texture
     components: Float[np.ndarray, "gamma 4848 4 4 4 3"]  # E, each one standard deviation long
 
     @staticmethod
     def of(textures: Sequence[Texture]) -> CoatSpace:
+        """The PCA of two or more textures."""
         if len(textures) < 2:
             raise InputError(f"coats: expected at least 2, got {len(textures)}")
-        return CoatSpace(*shape_pca(np.stack(textures)))
+        return CoatSpace(*principal_components(np.stack(textures)))
 
     @staticmethod
     @cache
     def authored() -> CoatSpace:
+        """That of the 12 authored coats."""
         return CoatSpace.of([authored_coat(name) for name in COATS])
 
     @staticmethod
@@ -53,10 +58,19 @@ class CoatSpace:
 
     @staticmethod
     def load(path: Path) -> CoatSpace:
+        """A file that `save` wrote, or a folder of UV maps."""
+        if Path(path).is_dir():
+            return CoatSpace.from_folder(path)
         return CoatSpace(**load_arrays(path, "coats")[0])
 
     def save(self, path: Path) -> None:
-        save_arrays(path, "coats", vars(self))
+        """Write an npz file."""
+        save_arrays(path, "coats", {"mean": self.mean, "components": self.components})
+
+    @cached_property
+    def hash(self) -> str:
+        """Of its arrays. γ means nothing without the space that it is in."""
+        return fingerprint(self.mean, self.components)
 
     def texture(self, gamma: Sequence[float] | np.ndarray) -> Texture:
         """Eq. 1, with γ in standard deviations."""

@@ -15,12 +15,19 @@ def write_card(
     folder: Path,
     title: str,
     facts: Mapping[str, Any],
+    body: Body,
     poses: Sequence[str] = (),
     backgrounds: int = 0,
     coats: int = 0,
     photos: int = 0,
+    own_coats: bool = False,
 ) -> None:
+    """Write `folder`/README.md, with the terms of each thing that the set used. The numbers are counts."""
     sources = [f"Body and authored coats: RGBT-Dog model {Body.load().hash}, from dm_control's dog. Apache-2.0."]
+    if body.hash != Body.load().hash:
+        sources.append(f"Builds: your own body {body.hash}, on its own terms.")
+    if own_coats:
+        sources.append("Coats: your own, on their own terms.")
     for source in poses:
         known = "not captured. Apache-2.0." if source == "authored" else "your own clip, on its own terms."
         sources.append(f"Poses, {source}: {TERMS.get(f'mocap/{source}', known)}")

@@ -7,57 +7,78 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Bool, Float, UInt8
 from PIL import Image, ImageFilter
-from scipy.spatial.transform import Rotation
 
-from rgbtdog_lib.body.breeds import CONTROLS
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import LOWER, UPPER, J
+from rgbtdog_lib.body.skeleton import N_JOINTS, UP, J
 from rgbtdog_lib.body.template import N_VERTICES, Body
-from rgbtdog_lib.coat.atlas import Texture, cube_points
-from rgbtdog_lib.coat.pca import COATS, CoatSpace, authored_coat
+from rgbtdog_lib.coat.atlas import TEXTURE_SHAPE, cube_points
+from rgbtdog_lib.coat.pca import CoatSpace
 from rgbtdog_lib.datasets import scene
+from rgbtdog_lib.datasets.draws import Random, Use, draw_coat, draw_dog, draw_light, draw_view
 from rgbtdog_lib.motion.authored import authored_clips
-from rgbtdog_lib.motion.clip import MOTIONS
-from rgbtdog_lib.motion.variety import PoseBank
-from rgbtdog_lib.render.camera import Camera, framed, view
-from rgbtdog_lib.render.renderer import Light, Rendering, render
+from rgbtdog_lib.motion.clip import Clip
+from rgbtdog_lib.motion.variety import PoseBank, varied
+from rgbtdog_lib.render.camera import Camera, view
+from rgbtdog_lib.render.renderer import Rendering, render
 from rgbtdog_lib.store.errors import one_of
 from rgbtdog_lib.store.images import Picture
 
 # What `rich` adds to the paper's recipe. Each can be left out, to measure what it is worth.
 INGREDIENTS = ("postures", "builds", "coats", "camera", "light", "fur", "occluders")
 RECIPES = {"paper": (), "rich": INGREDIENTS}
-_COAT_VOLUME = np.char.startswith(CONTROLS, "coat")
+
+# These are authored too, to look like the training photos.
+COLLAR_SHARE, COLLAR_HALF_WIDTH, COLLAR_REACH = 0.3, 0.013, 0.15  # of the dogs; and metres
+ALONG_THE_NECK = np.array([0.6, 0, 0.8])
+SHADOWS = (0.2, 0.65)  # the share of the light that a shadow takes away
+OCCLUDED_SHARE, OCCLUDER_RADII = 0.2, (0.06, 0.28)  # of the samples; and of the picture's side
+OCCLUDER_CENTRES = ([0.1, 0.55], [0.9, 1])  # in the lower half, as grass, arms and furniture are
+LEAST_IN_SIGHT = 0.6  # of the dog
+MOST_GRAIN = 4  # levels of 255
+FILM_AZIMUTHS, FILM_ELEVATION = (0.6, 1.8), 0.2  # radians: from either side, where a gait shows
+FILM_DISTANCE, FILM_HEIGHT = 3.0, 0.4  # metres at scale 1: the whole dog stays in view as it jumps
 
 
-def recipe_named(name: str) -> tuple[str, ...]:
+def recipe_named(name: str) -> Use:
+    """The ingredients of one of RECIPES."""
     one_of("recipe", name, RECIPES)
     return RECIPES[name]
 
 
 @dataclass(frozen=True, eq=False)
 class Sources:
+    """What samples are made from. By default everything is authored, and free for any use."""
+
     poses: PoseBank = field(default_factory=lambda: PoseBank.of(authored_clips()))
     backgrounds: tuple[Path, ...] = ()  # none: invented places
-    coats: np.ndarray = field(default_factory=lambda: np.zeros((0, 4848, 4, 4, 4, 3), np.uint8))  # from photos
+    lifted: UInt8[np.ndarray, "coat 4848 4 4 4 3"] = field(
+        default_factory=lambda: np.zeros((0, *TEXTURE_SHAPE), np.uint8)
+    )  # coats from photos
+    body: Body = field(default_factory=Body.load)
+    coats: CoatSpace | None = None  # your own, which then gives every coat
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """One picture, and all that is true of it."""
+
     dog: Dog
     camera: Camera
     image: Picture
     labels: Rendering  # of what the occluder leaves in sight
-    occluder: list[float] | None  # the corners of an ellipse's box
+    occluder: list[float] | None  # the corners of an ellipse's box, in pixels
 
 
-def unoccluded(xy: np.ndarray, occluder: list[float] | None, size: int) -> np.ndarray:
+def unoccluded(xy: Float[np.ndarray, "point 2"], occluder: list[float] | None, size: int) -> Bool[np.ndarray, "point"]:
+    """Which of these pixels the occluder leaves in sight."""
     x, y = xy.clip(0, size - 1).astype(int).T
     return np.ones(len(xy), bool) if occluder is None else ~scene.ellipse(occluder, size)[y, x]
 
 
 def visible_labels(labels: Rendering, occluder: list[float] | None) -> Rendering:
+    """The labels of what the occluder leaves in sight."""
     if occluder is None:
         return labels
     clear = ~scene.ellipse(occluder, len(labels.parts))
@@ -68,103 +89,68 @@ def visible_labels(labels: Rendering, occluder: list[float] | None) -> Rendering
 @cache
 def _collar(body: Body) -> np.ndarray:
     """The texture cells of a band around the neck."""
-    centre, towards = body.template[N_VERTICES + J["Neck03"]], np.array([0.6, 0, 0.8])
-    offsets = cube_points() @ body.template[body.faces] - centre
-    return np.flatnonzero((abs(offsets @ towards) < 0.013) & (np.linalg.norm(offsets, axis=-1) < 0.15))
+    offsets = cube_points() @ body.template[body.faces] - body.template[N_VERTICES + J["Neck03"]]
+    in_band = abs(offsets @ ALONG_THE_NECK) < COLLAR_HALF_WIDTH
+    return np.flatnonzero(in_band & (np.linalg.norm(offsets, axis=-1) < COLLAR_REACH))
 
 
-def draw_dog(bank: PoseBank, use: tuple[str, ...], random: np.random.Generator) -> Dog:
-    body = Body.load()
-    if "postures" in use:
-        poses = bank.draw(3, random)
-        pose = poses[(poses[:, 0, 1] > -1.15).argmax()]  # the captured dog begs far more than others do
-    else:  # the paper's dogs were all on their feet
-        pose = bank.poses[random.choice(np.flatnonzero(bank.motions < MOTIONS.index("sit")))]
-    if "builds" not in use:
-        return Dog(body.shape(random.normal(size=body.n_beta).clip(-2, 2)), pose, pose[0])
-    a, b = body.example_shapes[random.integers(len(body.examples), size=2)]
-    controls = random.normal(0, 0.3, len(CONTROLS))
-    controls[_COAT_VOLUME] = abs(controls[_COAT_VOLUME]) + 1.5 * random.random() ** 4
-    shape = a + random.uniform(0, 0.6) * (b - a) + np.append(np.zeros(body.n_beta), controls)
-    return Dog(shape, pose, pose[0]).with_height(body.height(shape) * random.uniform(0.6, 1.2))
+def _occluded(sample: Sample, sources: Sources, random: Random) -> Sample:
+    """With a piece of another place in front of it, unless that would hide too much."""
+    size = sample.camera.width
+    centre, radii = random.uniform(*OCCLUDER_CENTRES), random.uniform(*OCCLUDER_RADII, 2)
+    box = np.round(size * np.append(centre - radii, centre + radii)).tolist()
+    left = visible_labels(sample.labels, box)
+    if np.count_nonzero(left.parts) <= LEAST_IN_SIGHT * np.count_nonzero(sample.labels.parts):
+        return sample
+    image = np.where(scene.ellipse(box, size)[..., None], scene.place(sources.backgrounds, size, random), sample.image)
+    return replace(sample, image=image, labels=left, occluder=box)
 
 
-def draw_coat(photo_coats: np.ndarray, use: tuple[str, ...], random: np.random.Generator) -> Texture:
-    if "coats" not in use:
-        return CoatSpace.authored().texture(random.normal(size=len(COATS) - 1))
-    if len(photo_coats) and random.random() < 0.5:
-        return photo_coats[random.integers(len(photo_coats))] * np.float32(1 / 255)
-    coat = authored_coat(COATS[random.integers(len(COATS))])
-    grey = random.random() ** 3  # towards silver, cream and white
-    mix = (1 - grey) * np.diag(random.normal(1, 0.02, 3)) + grey / 3
-    return (coat.reshape(-1, 3) @ (mix * random.uniform(0.75, 1.2 + 0.3 * grey)).astype(np.float32)).reshape(coat.shape)
-
-
-def draw_view(dog: Dog, size: int, use: tuple[str, ...], random: np.random.Generator) -> tuple[Dog, Camera, Rotation]:
-    if "camera" not in use:
-        camera, turn = Camera.centred(size), view(random.uniform(0, 2 * np.pi), random.uniform(-0.3, 0.3))
-        return framed(dog, camera, turn, random.uniform(0.6, 0.9)), camera, turn
-    # People photograph dogs from the front or the side, from above, and wait for them to look.
-    azimuth = random.normal(0, 1.05) if random.random() < 0.8 else random.uniform(-np.pi, np.pi)
-    elevation = random.gamma(2.2, 0.15) - 0.05
-    if random.random() < 0.7:
-        pose, trunk = dog.pose.copy(), dog.rotation[1] + dog.pose[1:3, 1].sum()
-        neck = random.normal(0.15, 0.25) - 0.7 * trunk
-        pose[15:19] = [0, neck / 4, 0]
-        pose[19] = random.normal([0, 0.1 - 0.6 * elevation - trunk - neck, 0], [0.15, 0.2, 0.1])
-        yaw = np.clip(azimuth, -1.6, 1.6) * min(random.uniform(-0.3, 1.6), 1)
-        pose[15:20] += yaw / 5 * np.array([-np.sin(trunk + neck / 2), 0, np.cos(trunk + neck / 2)])
-        dog = dog.but(pose=pose.clip(LOWER, UPPER))
-    turn = view(azimuth, elevation, random.normal(0, 0.08))
-    camera = Camera.centred(size, zoom=np.exp(random.uniform(np.log(0.9), np.log(2.8))))
-    dog = framed(dog, camera, turn, random.uniform(0.7, 0.92))
-    if random.random() < 0.3 and abs(azimuth) < 1.7:  # a close-up of the face, which cuts off the body
-        zoom, head = random.uniform(1.2, 2.6), camera.project(dog.points()[N_VERTICES + J["Head"]])
-        corner = head - size / zoom * np.array([random.uniform(0.35, 0.65), random.uniform(0.25, 0.5)])
-        camera = camera.window(corner[0], corner[1], zoom, size, size)
-    return dog, camera, turn
-
-
-def draw_light(up: np.ndarray, use: tuple[str, ...], random: np.random.Generator) -> Light:
-    if "light" not in use:
-        return Light()
-    tint, hard = (
-        (1 + random.normal(0, 0.04) * np.array([1, 0, -1])) * random.uniform(0.8, 1.25),
-        random.uniform(0.25, 0.7),
-    )
-    towards = up + random.normal([0, 0, -0.7], 0.7)
-    return Light(tuple(towards / np.linalg.norm(towards)), tuple(1.15 * hard * tint), tuple((1.05 - hard) * tint))
-
-
-def photograph(
-    dog: Dog, camera: Camera, up: np.ndarray, sources: Sources, use: tuple[str, ...], random: np.random.Generator
-) -> Sample:
-    """Dress a placed dog, light it and set it in a place. `up` is the floor's normal."""
-    size, coat, light = camera.width, draw_coat(sources.coats, use, random), draw_light(up, use, random)
-    behind, occluder = scene.place(sources.backgrounds, size, random), None
-    if "occluders" in use and random.random() < 0.3:
+def photograph(dog: Dog, camera: Camera, up: np.ndarray, sources: Sources, use: Use, random: Random) -> Sample:
+    """Dress a placed dog, light it and set it in a place. `up` is the floor's normal in the camera's frame."""
+    size = camera.width
+    coat = draw_coat(sources.coats, sources.lifted, use, random)
+    light = draw_light(up, use, random)
+    behind = scene.place(sources.backgrounds, size, random)
+    if "occluders" in use and random.random() < COLLAR_SHARE:
         coat.reshape(-1, 3)[_collar(dog.body)] = random.random(3) ** 2
     labels = render(dog, camera, coat, light)
+
     shade = np.zeros((size, size), np.float32)
     if "light" in use:
-        shade = scene.shadow(dog, camera, up, np.array(light.towards)) * np.float32(random.uniform(0.2, 0.65))
-    fluff = 0.15 + 0.4 * max(dog.shape[-4], 0) + 0.6 * random.random() ** 2 if "fur" in use else 0
-    grain, blur = (random.uniform(0, 4), random.random() ** 3) if "fur" in use else (0, 0)
-    image = scene.compose(labels.image, labels.parts, behind, shade, fluff * size / 200, grain, random)
-    if "occluders" in use and random.random() < 0.2:
-        centre, radii = random.uniform([0.1, 0.55], [0.9, 1]), random.uniform(0.06, 0.28, 2)
-        box = np.round(size * np.append(centre - radii, centre + radii)).tolist()
-        if np.count_nonzero((left := visible_labels(labels, box)).parts) > 0.6 * np.count_nonzero(labels.parts):
-            labels, occluder = left, box
-            np.copyto(image, scene.place(sources.backgrounds, size, random), where=scene.ellipse(box, size)[..., None])
-    if blur > 0.3:
-        image = np.array(Image.fromarray(image).filter(ImageFilter.BoxBlur(blur * size / 256)))
-    return Sample(dog, camera, image, labels, occluder)
+        shade = scene.shadow(dog, camera, up, np.array(light.towards)) * np.float32(random.uniform(*SHADOWS))
+    fur = grain = blur = 0.0
+    if "fur" in use:
+        thickness = max(dog.body.control(dog.shape, "coat_body"), 0)
+        fur = (0.15 + 0.4 * thickness + 0.6 * random.random() ** 2) * size / 200  # pixels: more for a thick coat
+        grain = random.uniform(0, MOST_GRAIN)
+        blur = random.random() ** 3  # pixels, at 256 on a side
+    image = scene.compose(labels.image, labels.parts, behind, shade, fur, grain, random)
+
+    sample = Sample(dog, camera, image, labels, None)
+    if "occluders" in use and random.random() < OCCLUDED_SHARE:
+        sample = _occluded(sample, sources, random)
+    if blur > 0.3:  # less would not show
+        blurred = Image.fromarray(sample.image).filter(ImageFilter.BoxBlur(blur * size / 256))
+        sample = replace(sample, image=np.array(blurred))
+    return sample
 
 
-def draw_sample(
-    sources: Sources, index: int, seed: int = 0, size: int = 256, use: tuple[str, ...] = INGREDIENTS
-) -> Sample:
+def draw_sample(sources: Sources, index: int, seed: int = 0, size: int = 256, use: Use = INGREDIENTS) -> Sample:
+    """Sample `index` of a set, `size` pixels on a side, with these of INGREDIENTS."""
     random = np.random.default_rng([seed, index])
-    dog, camera, turn = draw_view(draw_dog(sources.poses, use, random), size, use, random)
-    return photograph(dog.rounded(), camera, turn.apply([0, 0, 1]), sources, use, random)
+    dog = draw_dog(sources.poses, sources.body, use, random)
+    dog, camera, turn = draw_view(dog, size, use, random)
+    return photograph(dog.rounded(), camera, turn.apply(UP), sources, use, random)
+
+
+def film_frame(sources: Sources, clip: Clip, frame: int, seed: int, size: int, use: Use) -> Sample:
+    """One frame of a clip: the same dog, coat, light and place throughout, from a camera that follows."""
+    random = np.random.default_rng([seed, 0, 1])  # the same for every frame, and unlike any sample's
+    like = draw_dog(sources.poses, sources.body, use, random)
+    like = like.but(pose=varied(np.zeros((1, N_JOINTS, 3)), random)[0])
+    turn = view(random.choice([-1, 1]) * random.uniform(*FILM_AZIMUTHS), FILM_ELEVATION)
+    dog = clip.dog(frame, like)
+    middle = np.append(dog.points().mean(0)[:2], FILM_HEIGHT * dog.scale)
+    dog = dog.moved(turn, turn.apply(-middle) + np.array([0, 0, FILM_DISTANCE * dog.scale]))
+    return photograph(dog.rounded(), Camera.centred(size), turn.apply(UP), sources, use, random)

@@ -11,23 +11,34 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from rgbtdog_lib.body.compiled import compiled
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.skeleton import PARTS
 from rgbtdog_lib.body.template import N_VERTICES
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.renderer import fragments_of
 from rgbtdog_lib.store.images import Picture, read_photo
 
 BILINEAR = Image.Resampling.BILINEAR
+BACKGROUND_SIDE = 512  # pixels that are kept of a background's longer side
+# At three bytes a pixel these take 260 MB at most. A worker that grows by 300 MB is taken to leak, and replaced.
+BACKGROUNDS_KEPT = 330
+INVENTED_PLACES, INVENTED_SIDE = 48, 384
+GROUNDS = [(88, 120, 58), (118, 132, 70), (186, 166, 128), (128, 124, 120), (226, 228, 234), (132, 96, 66)]
+HEDGE, SKY = (62, 88, 56), (196, 212, 230)
+NOISE_SIDE = 768  # pixels
+SHADOW_SIDE = 48  # pixels at which a shadow is drawn, since it is blurred anyway
+SHADOW_SLANT = 0.35  # of the lamp's own: a full slant would throw most shadows out of the picture
+SHORT_HAIR = {"head": 0.35, "muzzle": 0.15, "left_eye": 0, "right_eye": 0}  # shares of the body's fur
 
 
-@lru_cache(maxsize=400)
-def _background(path: Path) -> Image.Image:
+@lru_cache(maxsize=BACKGROUNDS_KEPT)
+def _background(path: Path, modified: int) -> Picture:
     image = Image.fromarray(read_photo(path))
-    image.thumbnail((512, 512))
-    return image
+    image.thumbnail((BACKGROUND_SIDE, BACKGROUND_SIDE))
+    return np.asarray(image)
 
 
 @cache
-def _noise(cells: int, side: int = 768) -> Float[np.ndarray, "side side"]:
+def _noise(cells: int, side: int = NOISE_SIDE) -> Float[np.ndarray, "side side"]:
     """Smooth noise of about unit variance."""
     coarse = np.random.default_rng(cells).normal(size=(cells, cells)).astype(np.float32)
     return np.array(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
@@ -37,26 +48,25 @@ def _noise(cells: int, side: int = 768) -> Float[np.ndarray, "side side"]:
 def _invented_place(index: int) -> Image.Image:
     """A stand-in for a photo of a place: mottled ground, something on the horizon, and sky."""
     random = np.random.default_rng([index, 11])
-    grounds = [(88, 120, 58), (118, 132, 70), (186, 166, 128), (128, 124, 120), (226, 228, 234), (132, 96, 66)]
-    top, left = random.integers(384, size=2)
-    coarse, middle, fine = (_noise(n)[top : top + 384, left : left + 384, None] for n in (12, 70, 400))
-    down = np.linspace(0, 1, 384)[:, None, None] - random.uniform(0.3, 0.55)
-    ground = np.add(grounds[index % 6], random.normal(0, 9, 3)) * (
-        1 + 0.06 * coarse + 0.05 * middle + (0.03 + 0.14 * down) * fine
-    )
-    hedge = np.add((62, 88, 56), random.normal(0, 14, 3)) * (1 + 0.2 * middle + 0.12 * fine)
-    sky = np.add((196, 212, 230), random.normal(0, 8, 3)) + 70 * down + 7 * coarse
+    side = INVENTED_SIDE
+    top, left = random.integers(NOISE_SIDE - side, size=2)
+    coarse, middle, fine = (_noise(cells)[top : top + side, left : left + side, None] for cells in (12, 70, 400))
+    down = np.linspace(0, 1, side)[:, None, None] - random.uniform(0.3, 0.55)  # from the horizon
+    mottle = 0.06 * coarse + 0.05 * middle + (0.03 + 0.14 * down) * fine  # nearer ground shows more grain
+    ground = np.add(GROUNDS[index % len(GROUNDS)], random.normal(0, 9, 3)) * (1 + mottle)
+    hedge = np.add(HEDGE, random.normal(0, 14, 3)) * (1 + 0.2 * middle + 0.12 * fine)
+    sky = np.add(SKY, random.normal(0, 8, 3)) + 70 * down + 7 * coarse
     picture = np.where(down > 0, ground, np.where(down > 0.05 * coarse + 0.015 * middle - 0.16, hedge, sky))
     return Image.fromarray(picture.clip(0, 255).astype(np.uint8))
 
 
 def place(backgrounds: tuple[Path, ...], size: int, random: np.random.Generator) -> Picture:
     """A square from the lower part of a photo, since dogs are photographed looking down."""
-    image = (
-        _background(backgrounds[random.integers(len(backgrounds))])
-        if backgrounds
-        else _invented_place(random.integers(48))
-    )
+    if backgrounds:
+        path = backgrounds[random.integers(len(backgrounds))]
+        image = Image.fromarray(_background(path, path.stat().st_mtime_ns))
+    else:
+        image = _invented_place(random.integers(INVENTED_PLACES))
     side = min(image.size) * random.uniform(0.45, 1)
     left, top = (np.array(image.size) - side) * [random.random(), random.random() ** 0.4]
     picture = np.array(image.resize((size, size), BILINEAR, (left, top, left + side, top + side)))
@@ -65,8 +75,8 @@ def place(backgrounds: tuple[Path, ...], size: int, random: np.random.Generator)
 
 def shadow(dog: Dog, camera: Camera, up: np.ndarray, lamp: np.ndarray) -> Float[np.ndarray, "height width"]:
     """The dog squashed onto the floor along the light, blurred: 1 in full shade."""
-    points, small = dog.points(), camera.window(0, 0, 48 / camera.width, 48, 48)
-    slant = up + 0.35 * (lamp - up * (lamp @ up))
+    points, small = dog.points(), camera.window(0, 0, SHADOW_SIDE / camera.width, SHADOW_SIDE, SHADOW_SIDE)
+    slant = up + SHADOW_SLANT * (lamp - up * (lamp @ up))
     heights = points @ up - (points[:N_VERTICES] @ up).min()
     cover = fragments_of(points - 0.999 * np.outer(heights, slant), dog.body, small).face >= 0
     blurred = Image.fromarray(cover * np.uint8(255)).filter(ImageFilter.BoxBlur(1.2))
@@ -74,6 +84,7 @@ def shadow(dog: Dog, camera: Camera, up: np.ndarray, lamp: np.ndarray) -> Float[
 
 
 def ellipse(box: list[float], size: int) -> Bool[np.ndarray, "size size"]:
+    """The pixels of the ellipse in a box of left, top, right and bottom."""
     image = Image.new("1", (size, size))
     ImageDraw.Draw(image).ellipse(box, 1)
     return np.array(image)
@@ -90,6 +101,10 @@ def _compose(
     fur: np.ndarray,
     grain: float,
 ) -> np.ndarray:
+    """Each pixel reads the dog a little way off, by noise that runs in streaks, which ruffles its outline like fur.
+
+    The read is bilinear and counts only dog pixels, so what it lacks of full cover is left to the background.
+    """
     size, wrap = len(parts), len(noise)
     out, colour = np.empty_like(dog), np.empty(3)
     for y in range(size):
@@ -127,5 +142,5 @@ def compose(
 ) -> Picture:
     """Lay the dog on its background with soft edges, ruffled by `fur` pixels and speckled by `grain`."""
     reach = np.full(256, fur)
-    reach[[20, 21, 24, 25]] *= [0.35, 0.15, 0, 0]  # hair is short on the face
-    return _compose(dog, parts, behind, shade, _noise(600), random.integers(768, size=3), reach, grain)
+    reach[[PARTS.index(part) for part in SHORT_HAIR]] *= list(SHORT_HAIR.values())
+    return _compose(dog, parts, behind, shade, _noise(600), random.integers(NOISE_SIDE, size=3), reach, grain)

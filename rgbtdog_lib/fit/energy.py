@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from rgbtdog_lib.body.collision import Spheres
-from rgbtdog_lib.body.skeleton import J
+from rgbtdog_lib.body.skeleton import PITCH, J
 from rgbtdog_lib.store.pretrained import PERCEPTUAL, pretrained
 
 # The angle prior needs a sign for each joint: the one for which a wrong-way bend is positive.
@@ -19,6 +19,7 @@ _SIGNS = [sign for sign in BENDS.values() for _ in range(2)]
 
 
 def geman_mcclure(x: Tensor) -> Tensor:
+    """Half the square near zero, and never more than a half."""
     return x**2 / 2 / (1 + x**2)
 
 
@@ -45,7 +46,7 @@ def square_energy(parameters: Tensor) -> Tensor:
 
 def angle_energy(theta: Float[Tensor, "43 3"]) -> Tensor:
     """E_α: elbows, wrists, stifles and hocks do not bend the wrong way."""
-    return (theta[_JOINTS, 1] * theta.new_tensor(_SIGNS)).exp().sum()
+    return (theta[_JOINTS, PITCH] * theta.new_tensor(_SIGNS)).exp().sum()
 
 
 def collision_energy(points: Float[Tensor, "2469 3"], spheres: Spheres, clearance: Tensor) -> Tensor:

@@ -23,17 +23,27 @@ from rgbtdog_lib.render.renderer import Rendering, render
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.parallel import one_thread
 
-MIN_KEYPOINTS = 3
+MIN_KEYPOINTS = 3  # fewer cannot even place a rigid dog
+MIN_SPAN = 3  # pixels
+# A fit is rejected past any of these. Nearly all fits to the training dogs are well within them.
+LEAST_PCK, LEAST_IOU = 80, 55  # percentages
+DEEPEST = 2 * DEEP  # metres that two spheres overlap, at scale 1
+STRANGEST = 0.16  # metres from the mean shape, root mean square
+MOST_EXCESS = 1  # unit of a control past the solver's limits
+NEAREST = 0.05  # metres from the camera's plane
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A dog in a camera's frame, and the labels that it was fitted to."""
+
     labels: LabelledDog
     camera: Camera
     steps: list[Dog]  # from the start to the result
 
     @property
     def dog(self) -> Dog:
+        """The result."""
         return self.steps[-1]
 
     @cached_property
@@ -43,10 +53,12 @@ class Fit:
 
     @cached_property
     def rendering(self) -> Rendering:
+        """The result as the camera sees it."""
         return render(self.dog, self.camera)
 
     @property
     def pck(self) -> float:
+        """The percentage of the labelled keypoints that it lands on."""
         return 100 * mean(landmark_hits(self.keypoints, self.labels))
 
     @cached_property
@@ -60,13 +72,14 @@ class Fit:
         body, points = self.dog.body, self.dog.points() / self.dog.scale
         spheres, rest = Spheres.of(body), body.shaped(self.dog.shape)
         strangeness = np.sqrt(((rest - body.template) ** 2).sum(1).mean())
+        excess = abs(shape_excess(self.dog.shape, body)).max()
         rules = {
-            f"keypoints are missed: PCK {self.pck:.0f}": self.pck < 80,
-            f"the mask is missed: IoU {self.iou:.0f}": self.iou < 55,
+            f"keypoints are missed: PCK {self.pck:.0f}": self.pck < LEAST_PCK,
+            f"the mask is missed: IoU {self.iou:.0f}": self.iou < LEAST_IOU,
             "the dog lies outside the photo": not self.rendering.silhouette.any(),
-            "the body passes through itself": spheres.overlap(points, spheres.clearance(rest)).max() > 2 * DEEP,
-            "the shape is unlike any dog's": strangeness > 0.16 or abs(shape_excess(self.dog.shape, body)).max() > 1,
-            "the dog reaches behind the camera": points[:, 2].min() < 0.05,
+            "the body passes through itself": spheres.overlap(points, spheres.clearance(rest)).max() > DEEPEST,
+            "the shape is unlike any dog's": strangeness > STRANGEST or excess > MOST_EXCESS,
+            "the dog reaches behind the camera": points[:, 2].min() < NEAREST,
         }
         return next((reason for reason, broken in rules.items() if broken), None)
 
@@ -84,8 +97,8 @@ def check_labels(labels: LabelledDog) -> None:
     if (count := labels.visible.sum()) < MIN_KEYPOINTS:
         raise InputError(f"{labels.file_name}: too few keypoints: {count}, and a fit needs {MIN_KEYPOINTS}")
     xy = labels.xy[labels.visible]
-    if np.ptp(xy, axis=0).max() < 3:
-        raise InputError(f"{labels.file_name}: the keypoints span under 3 pixels; are they normalised?")
+    if np.ptp(xy, axis=0).max() < MIN_SPAN:
+        raise InputError(f"{labels.file_name}: the keypoints span under {MIN_SPAN} pixels; are they normalised?")
 
 
 def fit_dog(labels: LabelledDog, settings: Settings | None = None, shape: Shape | None = None) -> Fit:

@@ -112,9 +112,3 @@ class LabelledDog:
         """The square root of the dog's area, in pixels: the unit of PCK and of the fit's errors."""
         area = BOX_FILL * self.extent[2:].prod() if self.mask is None else self.mask.sum()
         return float(np.sqrt(area))
-
-
-def square_around(box: Box) -> tuple[float, float, float]:
-    """The left, top and side of the crop that networks see: the box's longer side and a fifth more."""
-    side = max(1.2 * box[2:].max(), 4)
-    return box[0] + (box[2] - side) / 2, box[1] + (box[3] - side) / 2, side

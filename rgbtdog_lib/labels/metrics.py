@@ -9,28 +9,44 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from rgbtdog_lib.body.skeleton import PARTS, UNKNOWN, J
+from rgbtdog_lib.body.skeleton import N_JOINTS, PARTS, UNKNOWN, J, part_ids, span
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import LANDMARKS
 from rgbtdog_lib.labels.masks import Mask
 
 PCK_REACH = 0.15  # of the root of the dog's area: Table 4's threshold
-CLASSES = PARTS[:-2]  # what the networks segment: the eyes fold into the head
+CLASSES = PARTS[: PARTS.index("left_eye")]  # what the networks segment: the eyes fold into the head
 FOLD_EYES = np.arange(256, dtype=np.uint8)
 FOLD_EYES[len(CLASSES) : len(PARTS)] = PARTS.index("head")
 
+JOINT_REACH = 0.2  # of the distance from the head to the front paws: Table 2's threshold
+RESAMPLES = 1000
+
 JOINT_GROUPS = {  # the rows of Table 2
-    "Spine": range(3), "L.Arm": range(3, 9), "R.Arm": range(9, 15), "Neck": range(15, 19), "Head": range(19, 25),
-    "L.Leg": range(25, 30), "R.Leg": range(30, 35), "Tail": range(35, 43), "Average": range(43),
-}  # fmt: skip
+    "Spine": span("Root", "Spine02"),
+    "L.Arm": span("LeftShoulder", "LeftFinger"),
+    "R.Arm": span("RightShoulder", "RightFinger"),
+    "Neck": span("Neck01", "Neck04"),
+    "Head": span("Head", "RightEarEnd"),
+    "L.Leg": span("LeftLeg", "LeftToe"),
+    "R.Leg": span("RightLeg", "RightToe"),
+    "Tail": span("TailBase", "TailEnd"),
+    "Average": np.arange(N_JOINTS),
+}
 PART_GROUPS = {  # the rows of Table 3
-    "Background": range(1), "Torso": range(1, 2), "L.Arm": range(2, 6), "R.Arm": range(6, 10),
-    "L.Leg": range(10, 14), "R.Leg": range(14, 18), "Tail": range(18, 19), "Whole Head": range(19, 24),
-    "Mean": range(24),
-}  # fmt: skip
+    "Background": part_ids("background"),
+    "Torso": part_ids("torso"),
+    "L.Arm": part_ids("left_front"),
+    "R.Arm": part_ids("right_front"),
+    "L.Leg": part_ids("left_hind"),
+    "R.Leg": part_ids("right_hind"),
+    "Tail": part_ids("tail"),
+    "Whole Head": part_ids("neck", "head", "muzzle", "_ear"),
+    "Mean": np.arange(len(CLASSES)),
+}
 LANDMARK_GROUPS = {  # the columns of Table 4
-    "Avg": LANDMARKS[:20],
-    "Legs": LANDMARKS[:12],
+    "Avg": LANDMARKS[: LANDMARKS.index("left_eye")],  # the twenty that StanfordExtra labels
+    "Legs": LANDMARKS[: LANDMARKS.index("tail_base")],
     "Tail": ("tail_base", "tail_tip"),
     "Ears": tuple(name for name in LANDMARKS if "_ear_" in name),
     "Face": ("nose", "chin"),
@@ -49,7 +65,7 @@ def joint_hits(predicted: Float[np.ndarray, "*dog 43 2"], truth: Float[np.ndarra
     """Table 2: right within a fifth of the distance from the head to the mean of the fingers."""
     fingers = truth[..., [J["LeftFinger"], J["RightFinger"]], :].mean(-2)
     reach = np.linalg.norm(truth[..., J["Head"], :] - fingers, axis=-1)
-    return np.linalg.norm(predicted - truth, axis=-1) < 0.2 * reach[..., None]
+    return np.linalg.norm(predicted - truth, axis=-1) < JOINT_REACH * reach[..., None]
 
 
 def landmark_hits(predicted: Float[np.ndarray, "keypoint 2"], dog: LabelledDog) -> Float[np.ndarray, "keypoint"]:
@@ -64,6 +80,7 @@ def pck(hits: Sequence[np.ndarray], dogs: Sequence[LabelledDog], group: str = "A
 
 
 def iou(a: Mask, b: Mask) -> float:
+    """Intersection over union, from 0 to 1."""
     return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
 
 
@@ -80,10 +97,21 @@ def class_iou(counts: Int[np.ndarray, "dog 2 class"]) -> Float[np.ndarray, "clas
     return 100 * both / np.where(either > 0, either, np.nan)
 
 
+def mean_iou(counts: Int[np.ndarray, "dog 2 class"]) -> float:
+    """The mean of `class_iou` over the classes that are present."""
+    return mean(class_iou(counts))
+
+
 def interval(rows: np.ndarray, statistic: Callable[[np.ndarray], float] = mean) -> tuple[float, float]:
-    """A 95% bootstrap interval, from resampling the dogs 1,000 times."""
-    draws = np.random.default_rng(0).integers(len(rows), size=(1000, len(rows)))
-    low, high = np.nanpercentile([statistic(rows[draw]) for draw in draws], [2.5, 97.5])
+    """The 95% bootstrap interval of a statistic of one row a dog. One dog gives no interval, but NaNs."""
+    if len(rows) < 2:
+        return np.nan, np.nan
+    from scipy.stats import bootstrap  # which takes half a second to import
+
+    options = {"n_resamples": RESAMPLES, "method": "percentile", "random_state": np.random.default_rng(0)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # that every dog has the same score
+        low, high = bootstrap([np.arange(len(rows))], lambda dogs: statistic(rows[dogs]), **options).confidence_interval
     return float(low), float(high)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,47 +11,55 @@ from tqdm import tqdm
 from rgbtdog_lib.fit.batch import assumptions, fit_fields, height_or_assumed
 from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.fit.settings import Settings
-from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, layout_named
-from rgbtdog_lib.labels.writers import Record, annotation, image_record, listed, write_coco
-from rgbtdog_lib.learn.networks import TASKS, Head, Network, backbone_features, load_network
-from rgbtdog_lib.learn.prediction import SURE, find_dogs, predict, predict_cropped, shows_a_dog
+from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, THE_JOINTS, layout_named
+from rgbtdog_lib.labels.records import Record, annotation, image_record, listed, write_coco
+from rgbtdog_lib.learn.base import TASKS, Network
+from rgbtdog_lib.learn.detector import detector, find_dogs
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.prediction import SURE, Prediction, predict, predict_cropped, shows_a_dog
 from rgbtdog_lib.store.errors import InputError, log, name_each
-from rgbtdog_lib.store.files import files_in, fingerprint, read_json, write_json
-from rgbtdog_lib.store.images import is_photo, photo_size, read_photo, write_image
+from rgbtdog_lib.store.files import files_in, read_json, write_json
+from rgbtdog_lib.store.images import Picture, is_photo, photo_size, read_photo, write_image
 from rgbtdog_lib.store.jobs import job
 
 PER_PHOTO = 100  # DETR's most; annotation ids are 100 x the photo's id, plus the dog's place in it
 
 
-def _label(
-    photo: np.ndarray,
-    image: Record,
-    network: Network,
-    out: Path,
-    layout: str | None,
-    cropped: bool,
-    height: float | None,
-) -> list[Record]:
-    if cropped:
-        whole = predict_cropped([network], photo)
-        found = [(whole, float(whole.confidence[:43].mean()))] if shows_a_dog(whole) else []
-    else:
-        found = [(predict([network], photo, box), score) for box, score in find_dogs(photo)]
-    records = []
-    for number, (dog, score) in enumerate(found, PER_PHOTO * image["id"]):
-        name, confidence = f"parts/{number:06d}.png", dog.confidence[:43]
-        write_image(out / name, dog.parts)
-        record = annotation(number, image["id"], dog.keypoints[:43], confidence > SURE, dog.parts > 0, parts_file=name)
-        record |= {"score": round(score, 4), "keypoint_scores": listed(confidence, 3)}
-        if layout:
-            record["source_keypoints"] = listed(dog.keypoints[layout_named(layout).indices])
-        if height:
-            try:
-                record |= fit_fields(fit_dog(dog.labels(image["file_name"], STANFORD)), height)
-            except InputError as error:
-                record |= {"accepted": False, "reason": str(error)}
-        records.append(record)
-    return records
+@dataclass(frozen=True)
+class Labeller:
+    """How each photo is labelled."""
+
+    network: Network
+    layout: str | None  # whose keypoints are given too
+    cropped: bool  # each photo is one dog
+    settings: Settings | None  # of the fit, if there is one
+    height: float  # metres at the withers
+
+    def find(self, photo: Picture) -> list[tuple[Prediction, float]]:
+        """Each dog, with its score from 0 to 1."""
+        if not self.cropped:
+            return [(predict([self.network], photo, box), score) for box, score in find_dogs(photo)]
+        whole = predict_cropped([self.network], photo)
+        return [(whole, float(whole.confidence[THE_JOINTS].mean()))] if shows_a_dog(whole) else []
+
+    def label(self, photo: Picture, image: Record, out: Path) -> list[Record]:
+        """The photo's annotations. Their part maps go into `out`."""
+        records = []
+        for number, (dog, score) in enumerate(self.find(photo), PER_PHOTO * image["id"]):
+            parts_file = f"parts/{number:06d}.png"
+            write_image(out / parts_file, dog.parts)
+            confidence = dog.confidence[THE_JOINTS]
+            record = annotation(number, image["id"], dog.joints, confidence > SURE, dog.parts > 0)
+            record |= {"parts_file": parts_file, "score": round(score, 4), "keypoint_scores": listed(confidence, 3)}
+            if self.layout:
+                record["source_keypoints"] = listed(dog.keypoints[layout_named(self.layout).indices])
+            if self.settings:
+                try:
+                    record |= fit_fields(fit_dog(dog.labels(image["file_name"], STANFORD), self.settings), self.height)
+                except InputError as error:
+                    record |= {"accepted": False, "reason": str(error)}
+            records.append(record)
+        return records
 
 
 def _photos_in(folder: Path, out: Path) -> list[Path]:
@@ -71,7 +80,9 @@ def predict_all(
     height: float | None = None,
 ) -> None:
     """Write `out`/annotations.json for a photo or a folder. Unreadable photos are named and skipped."""
-    source, network, metres = Path(source).resolve(), load_network(weights), height_or_assumed(height)
+    source = Path(source).resolve()
+    network, settings = load_network(weights), Settings()
+    labeller = Labeller(network, layout, cropped, settings if fit else None, height_or_assumed(height))
     layout_named(layout or "rgbtdog")
     if network.tasks != TASKS:
         raise InputError(f"{weights}: was trained for {network.tasks[0]} alone")
@@ -82,37 +93,34 @@ def predict_all(
         raise InputError(f"{source}: holds no photos")
     if len(photos) == 1:
         photo_size(photos[0])
+
     # Fetch the models before anything is written.
-    if isinstance(network, Head):
-        backbone_features(np.zeros((1, Head.size, Head.size, 3), np.uint8))
+    predict([network], np.zeros((1, 1, 3), np.uint8), np.array([0, 0, 1, 1]))
     if not cropped:
-        find_dogs(np.zeros((32, 512, 3), np.uint8))
-    key = fingerprint([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in photos])
-    trained = fingerprint(*(value.cpu().numpy() for value in network.state_dict().values()))
-    with job(
-        out, command="predict", photos=key, weights=trained, layout=layout, cropped=cropped, fit=fit, height=height
-    ) as claim:
+        detector()
+
+    names = [path.relative_to(folder).as_posix() for path in photos]
+    inputs: Record = {"set_of_photos": list(zip(names, photos)), "weights": network.hash, "layout": layout}
+    inputs |= {"cropped": cropped, "fit": fit, "height": height, "prior": settings.prior.hash if fit else None}
+    with job(out, (predict_all, type(network)), command="predict", **inputs) as claim:
         if claim.done:
             return
-        chunks, left = claim.unfinished(list(enumerate(photos, 1)))
-        for chunk, (number, path) in tqdm(left, "predicting", leave=False, disable=None):
+        chunks, left = claim.unfinished(range(len(photos)))
+        for chunk, index in tqdm(left, "predicting", leave=False, disable=None):
             try:
-                photo = read_photo(path)
+                photo = read_photo(photos[index])
             except InputError as error:
                 log.warning("skipped %s", error)
                 continue
-            image = image_record(number, path.relative_to(folder).as_posix(), *photo.shape[1::-1])
-            records = _label(photo, image, network, claim.folder, layout, cropped, metres if fit else None)
+            image = image_record(index + 1, names[index], (photo.shape[1], photo.shape[0]), photos[index])
+            records = labeller.label(photo, image, claim.folder)
             write_json(chunk, {"images": [image], "annotations": records})
             if not records:
-                log.warning("%s: no dog found", image["file_name"])
-        if not any(chunk.exists() for chunk in chunks):
+                log.warning("%s: no dog found", names[index])
+        chunks = [chunk for chunk in chunks if chunk.exists()]
+        if not chunks:
             raise InputError(f"{source}: none of its photos can be read")
-        info: Record = {
-            "description": "Model-labelled: a network's predictions",
-            "images": str(folder),
-            "network": trained,
-        }
+        info: Record = {"description": "Model-labelled: a network's predictions", "network": network.hash}
         if fit:
-            info |= {"prior": Settings().prior.hash, "assumed": assumptions(Settings(), height)}
-        write_coco(claim.folder, (read_json(chunk) for chunk in chunks if chunk.exists()), JOINT_LAYOUT, **info)
+            info |= {"prior": settings.prior.hash, "assumed": assumptions(settings, height)}
+        write_coco(claim.folder, map(read_json, chunks), JOINT_LAYOUT, settings.body, folder, **info)

@@ -1,121 +1,145 @@
-"""Train a network on cached crops: resumable, on CPU or CUDA, alone or under torchrun."""
+"""Train a network: resumable, on CPU or CUDA, alone or under torchrun."""
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from tqdm import trange
 
-from rgbtdog_lib.body.template import Body
-from rgbtdog_lib.learn import losses
-from rgbtdog_lib.learn.augment import augmented
-from rgbtdog_lib.learn.crops import Batch, Crops, draw_batch
-from rgbtdog_lib.learn.networks import DEVICE, HALF, Head, Network, Output, build
-from rgbtdog_lib.store.errors import within
-from rgbtdog_lib.store.files import check_same, load_arrays, save_arrays
+from rgbtdog_lib.datasets.examples import Examples
+from rgbtdog_lib.learn.base import DEVICE, Network, Targets, fastest_precision
+from rgbtdog_lib.learn.checkpoints import History, resume, save_checkpoint
+from rgbtdog_lib.learn.crops import Batch, cut_crops, draw_batch
+from rgbtdog_lib.store.errors import MAX_SEED, MAX_STEPS, within
+from rgbtdog_lib.store.files import fingerprint
+from rgbtdog_lib.store.jobs import Job, cached, job
 
+BATCH = 10  # crops a step, as in the paper
 PGT_SHARE = 0.17  # of Mixed, as in the paper: 10,309 of 60,309
-History = list[dict[str, float]]
+LONGEST_GRADIENT = 2.0  # so that one badly fitted photo cannot undo many steps
+NOTE_EVERY, SAVE_EVERY = 10, 250  # steps; a kill then loses under a minute
 
 
-def batch_losses(network: Network, batch: Batch, model: Callable | None = None) -> dict[str, Tensor]:
-    """Each task's loss, averaged over the stacks. `model` is the network's distributed wrapper, if any."""
-    tensors = (torch.from_numpy(array).to(DEVICE) for array in batch if array is not None)
-    images, parts, outlines, keypoints, weights, *features = tensors
-    ours, places, weights = isinstance(network, Head), keypoints.float() / network.size, weights.float()
-    with torch.autocast("cpu", torch.bfloat16, HALF):
-        outputs = (model or network)(images, *features)
-
-    def loss(task: str, output: Output) -> Tensor:
-        if task == "keypoints":
-            return (losses.heatmap_entropy if ours else losses.heatmap_error)(output.heatmaps, places, weights)
-        if ours:
-            return losses.outline_and_parts(output.parts, parts, outlines)
-        return losses.part_entropy(output.parts, parts)
-
-    return {task: torch.stack([loss(task, output) for output in outputs]).mean() for task in network.tasks}
+def shares_by_size(sets: Sequence[Examples]) -> list[float]:
+    """How often to draw from each set: by its size, but with none weighted less than PGT is in Mixed."""
+    total = sum(map(len, sets))
+    weights = [max(len(examples) / total, PGT_SHARE) for examples in sets]
+    return [weight / sum(weights) for weight in weights]
 
 
-def _save(path: Path, network: Network, optimiser: torch.optim.Optimizer, step: int, history: History) -> None:
-    arrays = {f"network/{name}": value for name, value in network.state_dict().items()}
-    arrays |= {f"{i}/{k}": v for i, state in optimiser.state_dict()["state"].items() for k, v in state.items()}
-    save_arrays(
-        path,
-        "checkpoint",
-        {k: v.cpu().numpy() for k, v in arrays.items()},
-        step=step,
-        history=history,
-        model=Body.load().hash,
-    )
+def rank() -> int:
+    """This process's number under torchrun, and else 0."""
+    return int(os.environ.get("RANK", 0))
 
 
-def _resume(path: Path, network: Network, optimiser: torch.optim.Optimizer) -> tuple[int, History]:
-    found: list[Any] = [load_arrays(path, "checkpoint") if path.exists() else None]
-    if distributed.is_initialized():  # only the first process has the file
-        distributed.broadcast_object_list(found)
-    if found[0] is None:
-        return 0, []
-    arrays, notes = found[0]
-    check_same(path, "model", notes["model"], Body.load().hash)
-    groups: dict[str, dict[str, Tensor]] = {}
-    for name, value in arrays.items():
-        group, key = name.split("/")
-        groups.setdefault(group, {})[key] = torch.tensor(value)
-    network.load_state_dict(groups.pop("network"))
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(i): state for i, state in groups.items()}})
-    return notes["step"], notes["history"]
+def batch_losses(network: Network, batch: Batch, model: nn.Module | None = None) -> dict[str, Tensor]:
+    """Each task's loss, averaged over the stacks. `model` is the network's distributed wrapper, if it has one."""
+    given = {name: torch.from_numpy(array).to(DEVICE) for name, array in batch.arrays().items()}
+    inputs = [given[name] for name in ("images", "features") if name in given]
+    with fastest_precision():
+        outputs = (model or network)(*inputs)
+    places = given["keypoints"].float() / network.size
+    targets = Targets(places, given["weights"].float(), given["parts"], given["outlines"])
+    stacks = [network.losses(output, targets) for output in outputs]
+    return {task: torch.stack([losses[task] for losses in stacks]).mean() for task in network.tasks}
+
+
+def descend(
+    network: Network, sets: Sequence[Batch], shares: Sequence[float], steps: int, seed: int, checkpoint: Path
+) -> History:
+    """The training loop. Batch i depends on the seed and i alone, so a resumed run ends as an unbroken one would."""
+    network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = network.optimiser()
+    first, history = resume(checkpoint, network, optimiser)
+    model = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
+    seconds = {name: history[-1][name] if history else 0.0 for name in ("seconds", "loading seconds")}
+    network.train()
+    for step in trange(first, steps, desc="training", leave=False, disable=True if rank() else None):
+        start = time.perf_counter()
+        random = np.random.default_rng([seed, step, rank()])
+        batch = network.varied(draw_batch(sets, shares, BATCH, random), random)
+        seconds["loading seconds"] += time.perf_counter() - start
+
+        losses = batch_losses(network, batch, model)
+        total = torch.stack([network.task_weights[task] * loss for task, loss in losses.items()]).sum()
+        optimiser.zero_grad()
+        total.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), LONGEST_GRADIENT)
+        optimiser.param_groups[0]["lr"] = network.learning_rate(step, steps)
+        optimiser.step()
+        seconds["seconds"] += time.perf_counter() - start
+
+        done = step + 1
+        if done % NOTE_EVERY == 0 or done == steps:
+            history.append({"step": done, **{task: loss.item() for task, loss in losses.items()}, **seconds})
+        if (done % SAVE_EVERY == 0 or done == steps) and rank() == 0:
+            save_checkpoint(checkpoint, network, optimiser, done, history)
+    return history
+
+
+@contextmanager
+def _together(claim: Job) -> Iterator[bool]:
+    """Join the other processes, if torchrun started any. Yields whether the first found the job done."""
+    done = [claim.done]
+    if "RANK" not in os.environ:
+        yield claim.done
+        return
+    if DEVICE.type == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("nccl" if DEVICE.type == "cuda" else "gloo")
+    try:
+        distributed.broadcast_object_list(done)
+        yield done[0]
+    finally:
+        distributed.destroy_process_group()
 
 
 def train(
-    config: dict[str, Any],
-    sets: Sequence[Crops],
+    make: Callable[[], Network],
+    sets: Sequence[Examples],
     shares: Sequence[float],
     steps: int,
-    checkpoint: Path,
     seed: int = 0,
-    watch: Callable[[Network], dict[str, float]] | None = None,
-    every: int = 250,
-) -> Network:
-    """Adam on batches of ten, at the paper's rate of 0.001; ours warms up and decays.
+    notes: Mapping[str, Any] | None = None,
+    *,
+    out: Path,
+    cache: Path | None = None,
+) -> Path:
+    """Train the network that `make` gives on sets drawn in these shares. Returns the file `out`/network.npz.
 
-    Batch i depends on the seed and i alone, so a run that resumes from `checkpoint`, written `every`
-    so many steps, ends as an unbroken one would. `watch` adds scores to the history at those steps.
+    `notes` go into that file. Crops are kept in `cache` for other runs, or else dropped at the end.
+    Under torchrun each process takes its own batches, and only the first writes to `out`.
     """
-    within("steps", steps, 1, 100_000_000)
+    within("steps", steps, 1, MAX_STEPS)
+    within("seed", seed, 0, MAX_SEED)
     torch.manual_seed(seed)
-    network = build(**config).to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    ours, shared = isinstance(network, Head), distributed.is_initialized()
-    optimiser = torch.optim.AdamW(network.parameters(), 1e-3, (0.9, 0.99), weight_decay=0.05 * ours, foreach=True)
-    first, history = _resume(checkpoint, network, optimiser)
-    model, rank = (
-        (torch.nn.parallel.DistributedDataParallel(network), distributed.get_rank()) if shared else (network, 0)
-    )
-    totals = {key: history[-1][key] if history else 0.0 for key in ("seconds", "loading seconds")}
-    for step in trange(first, steps, desc="training", leave=False, disable=True if rank else None):
-        start, random = time.perf_counter(), np.random.default_rng([seed, step, rank])
-        batch = draw_batch(sets, shares, 10, random)
-        if ours:
-            optimiser.param_groups[0]["lr"] = 2e-3 * min((step + 1) / min(40, steps / 8), 1, 1.5 * (1 - step / steps))
-        else:
-            batch = augmented(batch, random)
-        totals["loading seconds"] += time.perf_counter() - start
-        terms = batch_losses(network.train(), batch, model)
-        optimiser.zero_grad()
-        torch.stack([loss * (2 if (task == "parts") == ours else 1) for task, loss in terms.items()]).sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
-        totals["seconds"] += time.perf_counter() - start
-        pause = (step + 1) % every == 0 or step + 1 == steps
-        if pause or step % 10 == 9:
-            scores = watch(network.eval()) if watch and pause else {}
-            history.append({"step": step + 1, **{k: v.item() for k, v in terms.items()}, **totals, **scores})
-        if pause and rank == 0:
-            _save(checkpoint, network, optimiser, step + 1, history)
-    network.notes = {"steps": steps, "seed": seed, "history": history}
-    return network.eval()
+    network = make()
+    inputs = {
+        "sets": fingerprint(*(path for examples in sets for path in examples.annotations)),
+        "set_of_pictures": list(sets),
+        "shares": list(shares),
+        "network": network.config["kind"],
+        "configuration": network.config,
+        "steps": steps,
+        "seed": seed,
+    }
+    with TemporaryDirectory() as aside:
+        folder = Path(aside) if rank() else out
+        with job(folder, (train, type(network)), command="train", **inputs) as claim, _together(claim) as done:
+            if not done:
+                kept = cache or claim.work / "cache"
+                crops = [cached(kept, cut_crops, examples, network.size, network.prepared, seed) for examples in sets]
+                history = descend(network, crops, shares, steps, seed, claim.work / "checkpoint.npz")
+                del crops  # unmaps their files, which Windows cannot otherwise delete
+                network.notes = {"steps": steps, "seed": seed, "history": history, **(notes or {})}
+                network.save(claim.folder / "network.npz")
+    return Path(out) / "network.npz"

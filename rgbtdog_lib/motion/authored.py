@@ -5,14 +5,16 @@ Each is a script for where the trunk, head and paws go; inverse kinematics finds
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from jaxtyping import Float
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.rig import Rig
-from rgbtdog_lib.body.skeleton import PAWS, TOES, WRISTS_AND_HOCKS, J
+from rgbtdog_lib.body.skeleton import PAWS, ROOT, WRISTS_AND_HOCKS, J, joints, paired
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.motion import ik
 from rgbtdog_lib.motion.clip import MOTIONS, Clip
@@ -43,7 +45,62 @@ _SCRIPTS = {
     "lie": ["sit", "lie", "lie", "lie", "lie"],
     "jump": ["stand", "stand", "crouch", "leap", "fly", "land", "stand", "stand"],
 }
-_TRUNK, _HEAD = [0, 15, 4, 10, 25, 30], [19, 20, 21, 23]
+TAKES = 6  # of each motion
+JUMP_SECONDS, OTHER_SECONDS, JUMP_SPEED = 1.6, 4, 1.6
+PAW_HEIGHT = 0.037  # metres from the floor to a planted paw's joint
+STIFLES_OUT = np.array([[0.15, 0.08, 0], [0.15, -0.08, 0]])  # metres from the line of the leg: clear of the belly
+
+_SPINE, _SHOULDERS, _HIPS = joints("Root", "Neck01"), paired("Arm"), paired("Leg")
+_HEAD = joints("Head", "Nose", "LeftEar", "RightEar")
+# The joints that a script places, and how firmly each is held there. The shoulder blades slide, so they are loose.
+_PLACED = [
+    (_SPINE, 1),
+    (_SHOULDERS, 0.3),
+    (_HIPS, 1),
+    (_HEAD, 1),
+    (PAWS, 2),
+    (WRISTS_AND_HOCKS, 0.7),
+    (paired("LowerLeg"), 0.25),
+]
+
+
+@dataclass
+class _Script:
+    """The columns of POSTURES for each frame, in metres and radians, and how far the dog has come."""
+
+    hips: Float[np.ndarray, "frame"]
+    pitch: Float[np.ndarray, "frame"]
+    neck: Float[np.ndarray, "frame"]
+    ahead: Float[np.ndarray, "frame 4"]
+    lift: Float[np.ndarray, "frame 4"]
+    lean: Float[np.ndarray, "frame 4"]
+    travel: Float[np.ndarray, "frame"]
+
+
+def _through_postures(motion: str, time: np.ndarray, random: np.random.Generator) -> _Script:
+    keys = np.array([POSTURES[name] for name in _SCRIPTS.get(motion, ["stand"] * 2)])
+    rows = PchipInterpolator(np.linspace(0, time[-1], len(keys)), keys)(time)
+    trunk, front, hind = np.split(rows.T, 3)
+    ahead, lift, lean = np.stack([front, front, hind, hind], -1)
+    ahead += random.normal(0, 0.025, len(PAWS))  # no dog stands square
+    return _Script(trunk[0], trunk[1], trunk[2], ahead, lift, lean, JUMP_SPEED * time * (motion == "jump"))
+
+
+def _add_gait(script: _Script, motion: str, time: np.ndarray, random: np.random.Generator) -> None:
+    """Each paw goes straight back while it is on the ground, and swings forward in an arc. The sizes are by eye."""
+    speed, rate, duty, phases = GAITS[motion]
+    speed *= random.uniform(0.85, 1.15)
+    phase = (rate * time[:, None] - phases) % 1
+    swing = ((phase - duty) / (1 - duty)).clip(0)  # from 0 at lift-off to 1 at touch-down
+    stroke = speed * duty / rate
+    reach = stroke * np.where(phase < duty, 0.5 - phase / duty, -0.5 * np.cos(np.pi * swing))
+    script.ahead += reach + [0, 0, 0.06, 0.06]  # moving hind paws come further under the body
+    script.lift += (0.04 + 0.025 * speed) * np.sin(np.pi * swing)
+    script.lean += 2 * reach - np.sin(np.pi * swing**0.7) * [1.5, 1.5, 0.2, 0.2]  # wrists fold far more than hocks
+    script.pitch += 0.13 * (motion == "run") * np.sin(2 * np.pi * (rate * time - 0.35))  # a gallop rocks
+    script.hips += 0.45 * np.sin(script.pitch) / 2 - 0.007 * speed  # about the trunk's middle, and lower when fast
+    script.neck += 0.35
+    script.travel = speed * time
 
 
 def authored_clip(motion: str, seed: int = 0) -> Clip:
@@ -51,51 +108,43 @@ def authored_clip(motion: str, seed: int = 0) -> Clip:
     random, body = np.random.default_rng([seed, MOTIONS.index(motion)]), Body.load()
     shape = body.breed("labrador")
     rest = body.shaped(shape)[N_VERTICES:]
-    time = np.arange(0, 1.6 if motion == "jump" else 4, 1 / FPS)
-
-    def drift(size: float) -> np.ndarray:
-        return PchipInterpolator(np.linspace(0, time[-1], 5), random.normal(0, size, 5))(time)
-
-    keys = np.array([POSTURES[name] for name in _SCRIPTS.get(motion, ["stand"] * 2)])
-    script = PchipInterpolator(np.linspace(0, time[-1], len(keys)), keys)(time)
-    hips, pitch, neck = script[:, :3].T
-    ahead, lift, lean = (script[:, [3 + k, 3 + k, 6 + k, 6 + k]] for k in range(3))
-    ahead += random.normal(0, 0.025, 4)
-    travel = 1.6 * time * (motion == "jump")
+    time = np.arange(0, JUMP_SECONDS if motion == "jump" else OTHER_SECONDS, 1 / FPS)
+    script = _through_postures(motion, time, random)
     if motion in GAITS:
-        speed, rate, duty, phases = GAITS[motion]
-        speed *= random.uniform(0.85, 1.15)
-        phase = (rate * time[:, None] - phases) % 1
-        swing = ((phase - duty) / (1 - duty)).clip(0)
-        reach = np.where(phase < duty, 0.5 - phase / duty, -0.5 * np.cos(np.pi * swing)) * speed * duty / rate
-        ahead += reach + [0, 0, 0.06, 0.06]
-        lift += (0.04 + 0.025 * speed) * np.sin(np.pi * swing)
-        lean += 2 * reach - np.sin(np.pi * swing**0.7) * [1.5, 1.5, 0.2, 0.2]
-        pitch += 0.13 * (motion == "run") * np.sin(2 * np.pi * (rate * time - 0.35))
-        hips += 0.45 * np.sin(pitch) / 2 - 0.007 * speed
-        neck, travel = neck + 0.35, speed * time
-    root = np.column_stack([travel, 0 * time, hips])
+        _add_gait(script, motion, time, random)
 
-    def turned(joints: list[int], about: int, *angles: np.ndarray) -> np.ndarray:
-        matrices = Rotation.from_euler("xyz", np.column_stack(angles)).as_matrix()
-        return (rest[joints] - rest[about]) @ matrices.transpose(0, 2, 1)
+    def drift(radians: float) -> np.ndarray:
+        """A slow random sway."""
+        return PchipInterpolator(np.linspace(0, time[-1], 5), random.normal(0, radians, 5))(time)
 
-    trunk = root[:, None] + turned(_TRUNK, 0, drift(0.04), pitch, drift(0.04))
-    look, neck = drift(0.15 if motion in GAITS else 0.55), neck + drift(0.2)
-    skull = trunk[:, 1:2] + turned([J["Head"]], J["Neck01"], 0 * time, neck, 0.7 * look)
+    def turned(ids: np.ndarray, about: int, *roll_pitch_yaw: np.ndarray) -> np.ndarray:
+        matrices = Rotation.from_euler("xyz", np.column_stack(roll_pitch_yaw)).as_matrix()
+        return (rest[ids] - rest[about]) @ matrices.transpose(0, 2, 1)
+
+    root = np.column_stack([script.travel, 0 * time, script.hips])[:, None]
+    sway = drift(0.04), script.pitch, drift(0.04)
+    spine, shoulders, hips = (root + turned(ids, ROOT, *sway) for ids in (_SPINE, _SHOULDERS, _HIPS))
+
+    look = drift(0.15 if motion in GAITS else 0.55)
+    neck = script.neck + drift(0.2)
+    skull = spine[:, 1:] + turned(joints("Head"), J["Neck01"], 0 * time, neck, 0.7 * look)
     head = skull + turned(_HEAD, J["Head"], drift(0.12), 0.55 * neck + drift(0.15), look)
-    spread = rest[PAWS, 1] + np.outer((0.4 - hips).clip(0), [0.03, -0.03, 0.14, -0.14])
-    paws = np.stack([travel[:, None] + ahead, spread, lift + 0.037], -1)
+
+    crouch = (0.4 - script.hips).clip(0)  # the lower the hips, the wider the paws
+    sideways = rest[PAWS, 1] + np.outer(crouch, [0.03, -0.03, 0.14, -0.14])
+    paws = np.stack([script.travel[:, None] + script.ahead, sideways, script.lift + PAW_HEIGHT], -1)
     length = np.linalg.norm(rest[WRISTS_AND_HOCKS] - rest[PAWS], axis=1)
-    above = paws + length[:, None] * np.stack([-np.sin(lean), 0 * lean, np.cos(lean)], -1)
-    stifles = (trunk[:, 4:] + above[:, 2:]) / 2 + [[0.15, 0.08, 0], [0.15, -0.08, 0]]  # clear of the belly
-    rig = Rig.of(body).select(N_VERTICES + np.concatenate([_TRUNK, _HEAD, PAWS, WRISTS_AND_HOCKS, TOES[2:] - 3]))
-    weights = np.repeat([1, 0.3, 1, 1, 2, 0.7, 0.25], [2, 2, 2, 4, 4, 4, 2])
-    vectors = ik.solve(rig, shape, np.concatenate([trunk, head, paws, above, stifles], 1), weights)
-    return Clip(f"{motion}_{seed}", "authored", FPS, vectors)
+    above = paws + length[:, None] * np.stack([-np.sin(script.lean), 0 * script.lean, np.cos(script.lean)], -1)
+    stifles = (hips + above[:, 2:]) / 2 + STIFLES_OUT
+
+    targets = np.concatenate([spine, shoulders, hips, head, paws, above, stifles], 1)
+    rig = Rig.of(body).select(N_VERTICES + np.concatenate([ids for ids, _ in _PLACED]))
+    weights = np.concatenate([np.full(len(ids), float(weight)) for ids, weight in _PLACED])
+    return Clip(f"{motion}_{seed}", "authored", FPS, ik.solve(rig, shape, targets, weights))
 
 
 @cache
-def authored_clips(takes: int = 6) -> list[Clip]:
+def authored_clips() -> list[Clip]:
+    """Several takes of each of MOTIONS."""
     with one_thread():
-        return [authored_clip(motion, seed) for motion in MOTIONS for seed in range(takes)]
+        return [authored_clip(motion, seed) for motion in MOTIONS for seed in range(TAKES)]

@@ -51,6 +51,7 @@ def surprise(vae: PoseVAE, poses: Poses) -> np.ndarray:
 
 
 def evaluate(prior: PosePrior, test: Sequence[Clip], count: int = 1000, seed: int = 0) -> dict[str, float]:
+    """On `count` poses of the test clips, and as many of its own samples."""
     random, vae = np.random.default_rng(seed), PoseVAE.of(prior)
     poses = PoseBank.of(test).draw(count, random)
     mean, spread = vae.encode(rotations_of(poses))

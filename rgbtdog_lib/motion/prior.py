@@ -11,10 +11,11 @@ import numpy as np
 from jaxtyping import Float
 
 from rgbtdog_lib.body.compiled import compiled, exponential
-from rgbtdog_lib.body.skeleton import MOVING, Pose
+from rgbtdog_lib.body.skeleton import MOVING, N_JOINTS, Pose
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.store.errors import checked
 from rgbtdog_lib.store.files import ASSETS, check_same, fingerprint, load_arrays, save_arrays
+from rgbtdog_lib.store.keys import one_copy
 
 LATENTS = 40  # the length of a code, as in the paper
 LEAK = 0.2  # the slope of the networks' leaky ReLU, as in VPoser
@@ -24,27 +25,37 @@ SHIPPED = ("captured", "authored")  # the first is for non-commercial use only
 
 @compiled
 def _angles(six: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Axis-angle vectors from the two matrix columns that the decoder gives, and (3, 6) derivatives."""
+    """Axis-angle vectors from the two matrix columns that the decoder gives, and their (3, 6) derivatives.
+
+    Gram-Schmidt makes the columns into a frame b1, b2, b3. Moving the first column along b2 swings b1 that way,
+    a turn about b3. Moving it along b3 turns the frame about -b2 and, as far as the second column leans on b1,
+    about -b1. Moving the second along b3 turns it about b1. The inverse of the exponential's own Jacobian then
+    takes each small turn to a change of the angles.
+    """
     angles, slopes = np.empty((len(six), 3)), np.zeros((len(six), 3, 6))
     for j in range(len(six)):
         first, second = six[j, :3], six[j, 3:]
         n1 = np.sqrt((first * first).sum())
         b1 = first / n1
-        shared = (b1 * second).sum()
-        b2 = second - shared * b1
+        lean = (b1 * second).sum()
+        b2 = second - lean * b1
         n2 = np.sqrt((b2 * b2).sum())
         b2 /= n2
         b3 = np.cross(b1, b2)
+
+        # A rotation matrix's skew part is its axis times the angle's sine, and its trace gives the cosine.
         sine = 0.5 * np.array([b2[2] - b3[1], b3[0] - b1[2], b1[1] - b2[0]])
         length = np.sqrt((sine * sine).sum()) + 1e-12
         angles[j] = sine * np.arctan2(length, (b1[0] + b2[1] + b3[2] - 1) / 2) / length
+
         inverse = np.linalg.inv(exponential(angles[j])[1])
-        for a in range(3):
-            for b in range(3):
-                for k in range(3):  # the turn about world axis b that moving each column's entry k makes
-                    turn = b3[b] * b2[k] - b2[b] * b3[k] - b1[b] * b3[k] * shared / n2
-                    slopes[j, a, k] += inverse[a, b] * turn / n1
-                    slopes[j, a, 3 + k] += inverse[a, b] * b1[b] * b3[k] / n2
+        for axis in range(3):  # of the turn
+            for entry in range(3):  # of the column that moves
+                by_first = (b3[axis] * b2[entry] - b2[axis] * b3[entry] - b1[axis] * b3[entry] * lean / n2) / n1
+                by_second = b1[axis] * b3[entry] / n2
+                for angle in range(3):
+                    slopes[j, angle, entry] += inverse[angle, axis] * by_first
+                    slopes[j, angle, 3 + entry] += inverse[angle, axis] * by_second
     return angles, slopes
 
 
@@ -55,9 +66,12 @@ class PosePrior:
     arrays: dict[str, np.ndarray]
     notes: dict[str, Any]  # its data, licence and training
 
+    kept_once = True  # see `one_copy`
+
     @staticmethod
     @cache
     def shipped(name: str = "captured") -> PosePrior:
+        """One of SHIPPED."""
         return PosePrior.load(ASSETS / f"prior_{name}.npz")
 
     @staticmethod
@@ -70,10 +84,12 @@ class PosePrior:
         return PosePrior(arrays, notes)
 
     def save(self, path: Path) -> None:
+        """Write an npz file."""
         save_arrays(path, "prior", self.arrays, **self.notes)
 
     @cached_property
     def hash(self) -> str:
+        """Of its weights. Fits name their prior by it."""
         return fingerprint(*self.arrays.values())
 
     @property
@@ -88,7 +104,7 @@ class PosePrior:
         return WIDENING * covariance + LEAST_SPREAD**2 * np.eye(len(covariance))
 
     def __reduce__(self) -> tuple:
-        return _unpickled, (self.hash, self.arrays, self.notes)
+        return _unpickled, (self.arrays, self.notes)
 
     @cached_property
     def _layers(self) -> list[list[np.ndarray]]:
@@ -108,14 +124,12 @@ class PosePrior:
         return angles.ravel(), (slopes @ chain.reshape(-1, 6, LATENTS)).reshape(-1, LATENTS)
 
     def decode(self, z: Float[np.ndarray, "40"]) -> Pose:
-        pose = np.zeros((43, 3))
+        """The pose of a latent code, in radians."""
+        pose = np.zeros((N_JOINTS, 3))
         pose[MOVING] = self.angles(checked("z", z, LATENTS))[0].reshape(-1, 3)
         return pose
 
 
-_IN_THIS_PROCESS: dict[str, PosePrior] = {}
-
-
-def _unpickled(key: str, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> PosePrior:
-    """A worker gets the prior again with every task. Reuse the first copy, and all that it has cached."""
-    return _IN_THIS_PROCESS.setdefault(key, PosePrior(arrays, notes))
+def _unpickled(arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> PosePrior:
+    """A worker gets the prior again with every task."""
+    return one_copy(PosePrior(arrays, notes))

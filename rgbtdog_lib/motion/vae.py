@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tqdm import trange
 
 from rgbtdog_lib.body.lbs import joint_transforms, skin
-from rgbtdog_lib.body.skeleton import LOWER, MOVING, N_JOINTS, UPPER, Poses
+from rgbtdog_lib.body.skeleton import LOWER, MOVING, N_JOINTS, PITCH, ROOT, UPPER, Poses, joints, paired
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.motion.clip import Clip
 from rgbtdog_lib.motion.prior import LATENTS, LEAK, PosePrior
@@ -22,51 +22,70 @@ from rgbtdog_lib.store.errors import one_of
 
 Rotations = Float[Tensor, "batch 34 3 3"]  # of the moving joints
 LOSSES = ("ours", "as read", "as printed")
-C1, C3 = 0.005, 0.0001
+C1, C3 = 0.005, 0.0001  # Eq. 2's
+EARLY = 0.1  # of the steps stand for the paper's first ten epochs
+# Ours: a stronger KL term, a pose term that stays, and a wall at the joint limits, all for more plausible samples.
+OUR_KL, OUR_POSE, OUR_LIMITS = 3 * C1, 0.3, 0.5
+DREAM_SPREAD, DREAM_MARGIN = 1.3, 0.04  # the wall is tested on codes this wide, and this many radians early
+
+WIDTH = 512  # of each hidden layer, as in VPoser
+INPUT_GAIN = 3  # brings a pose's differences from the rest pose to about unit size
+FIRST_SPREAD = -2  # before the softplus: narrow clouds at first, so that the decoder learns to use the code
+BATCH, VERTICES = 128, 128  # poses a step, and vertices that stand for the mesh
+RATE, WARM_UP, LONGEST_GRADIENT = 1e-3, 50, 10.0
+NOTE_EVERY = 20  # steps
+
+SUMMARISED, TYPICAL = 20_000, 64  # poses that the Gaussian and the typical poses are found from; and how many of those
+STANCE = np.append(paired("ForeArm", "Hand", "LowerLeg", "Foot"), joints("Head", "Nose"))  # what tells poses apart
+METRES_A_RADIAN = 0.5  # of the trunk's pitch, beside those
 
 
 def rotations_of(poses: Poses) -> Rotations:
+    """R of Eq. 3 and 4: the moving joints' matrices."""
     return roma.rotvec_to_rotmat(torch.tensor(poses[:, MOVING], dtype=torch.float32))
 
 
 def poses_of(rotations: Rotations) -> Poses:
-    poses = np.zeros((len(rotations), 43, 3))
+    """The way back, to axis-angle radians."""
+    poses = np.zeros((len(rotations), N_JOINTS, 3))
     poses[:, MOVING] = roma.rotmat_to_rotvec(rotations.detach()).numpy()
     return poses
 
 
 def template_in(rotations: Rotations, ids: np.ndarray | slice = slice(None)) -> Float[Tensor, "batch point 3"]:
-    """Some points of the mean shape, posed."""
+    """Some points of the mean shape, posed, in metres."""
     body, batch = Body.load(), len(rotations)
-    full = torch.eye(3).repeat(batch, 43, 1, 1).index_copy(1, torch.tensor(MOVING), rotations)
-    points, joints, weights = (
-        torch.tensor(a, dtype=torch.float32)
-        for a in (body.template[ids], body.template[N_VERTICES:], body.weights[ids])
-    )
-    return skin(points.expand(batch, -1, -1), joint_transforms(joints.expand(batch, -1, -1), full), weights)
+    every_joint = torch.eye(3).repeat(batch, N_JOINTS, 1, 1).index_copy(1, torch.tensor(MOVING), rotations)
+    points = torch.tensor(body.template[ids]).float().expand(batch, -1, -1)
+    pivots = torch.tensor(body.template[N_VERTICES:]).float().expand(batch, -1, -1)
+    return skin(points, joint_transforms(pivots, every_joint), torch.tensor(body.weights[ids]).float())
+
+
+def _layers(inputs: int, outputs: int) -> nn.Sequential:
+    hidden = [nn.Linear(inputs, WIDTH), nn.LeakyReLU(LEAK), nn.Linear(WIDTH, WIDTH), nn.LeakyReLU(LEAK)]
+    return nn.Sequential(*hidden, nn.Linear(WIDTH, outputs))
 
 
 class PoseVAE(nn.Module):
-    def __init__(self, width: int = 512) -> None:
+    """An encoder from a pose to a cloud of codes, and a decoder back. Untrained, it decodes to about the rest pose."""
+
+    def __init__(self) -> None:
         super().__init__()
-
-        def layers(inputs: int, outputs: int) -> nn.Sequential:
-            hidden = [nn.Linear(inputs, width), nn.LeakyReLU(LEAK), nn.Linear(width, width), nn.LeakyReLU(LEAK)]
-            return nn.Sequential(*hidden, nn.Linear(width, outputs))
-
-        self.encoder, self.decoder = layers(9 * len(MOVING), 2 * LATENTS), layers(LATENTS, 6 * len(MOVING))
+        self.encoder = _layers(9 * len(MOVING), 2 * LATENTS)
+        self.decoder = _layers(LATENTS, 6 * len(MOVING))
+        self.encoder.get_parameter("4.bias").data[LATENTS:] = FIRST_SPREAD
         self.decoder.get_parameter("4.bias").data = torch.eye(3)[:2].flatten().repeat(len(MOVING))
-        self.encoder.get_parameter("4.bias").data[LATENTS:] = -2
 
     @staticmethod
     def of(prior: PosePrior) -> PoseVAE:
+        """With a trained prior's weights, frozen. Gradients still reach the codes and poses."""
         vae = PoseVAE()
         vae.load_state_dict({name: torch.tensor(prior.arrays[name]) for name in vae.state_dict()})
         return vae.requires_grad_(False)
 
     def encode(self, rotations: Rotations) -> tuple[Float[Tensor, "batch 40"], Float[Tensor, "batch 40"]]:
         """The mean and standard deviation of q(Z | R)."""
-        mean, spread = self.encoder(3 * (rotations - torch.eye(3)).flatten(1)).chunk(2, 1)
+        mean, spread = self.encoder(INPUT_GAIN * (rotations - torch.eye(3)).flatten(1)).chunk(2, 1)
         return mean, nn.functional.softplus(spread) + 1e-4
 
     def decode(self, z: Float[Tensor, "batch 40"]) -> Rotations:
@@ -85,6 +104,7 @@ class PoseVAE(nn.Module):
 
 
 def kl_divergence(mean: Tensor, spread: Tensor) -> Float[Tensor, "batch 40"]:
+    """Of each latent's normal distribution from the standard one, in nats."""
     return (mean**2 + spread**2 - 1) / 2 - spread.log()
 
 
@@ -99,13 +119,13 @@ def loss_terms(vae: PoseVAE, rotations: Rotations, vertices: np.ndarray) -> dict
     mean, spread = vae.encode(rotations)
     rebuilt = vae.decode(mean + spread * torch.randn_like(spread))
     moved = template_in(rebuilt, vertices) - template_in(rotations, vertices)
-    dreamt = vae.decode(1.3 * torch.randn(len(mean) // 2, LATENTS))
+    dreamt = vae.decode(DREAM_SPREAD * torch.randn(len(mean) // 2, LATENTS))
     return {
         "KL": kl_divergence(mean, spread).sum(1).mean(),
         "mesh": N_VERTICES * moved.square().sum(-1).mean(),
         "pose": (rebuilt - rotations).flatten(1).norm(dim=1).mean(),
         "reg": torch.stack([torch.dot(p.flatten(), p.flatten()) for p in vae.parameters()]).sum(),
-        "limits": past_limits(roma.rotmat_to_rotvec(dreamt), 0.04).sum((1, 2)).mean(),
+        "limits": past_limits(roma.rotmat_to_rotvec(dreamt), DREAM_MARGIN).sum((1, 2)).mean(),
     }
 
 
@@ -116,37 +136,47 @@ def loss_weights(loss: str, early: bool) -> dict[str, float]:
     return {
         "as printed": {"reg": C1 + C3, "mesh": c2, "pose": c2},
         "as read": {"KL": C1, "mesh": 1 - C1, "pose": c2, "reg": C3},
-        "ours": {"KL": 3 * C1, "mesh": 1 - C1, "pose": max(c2, 0.3), "reg": C3, "limits": 0.5},
+        "ours": {"KL": OUR_KL, "mesh": 1 - C1, "pose": max(c2, OUR_POSE), "reg": C3, "limits": OUR_LIMITS},
     }[loss]
+
+
+@torch.no_grad()
+def _typical(vae: PoseVAE, poses: Poses, seed: int) -> Float[np.ndarray, "typical 3+40"]:
+    """The centres of clusters of whole bodies, each as a trunk rotation and a code."""
+    rotations = rotations_of(poses)
+    stance = template_in(rotations, N_VERTICES + np.sort(STANCE)).flatten(1).numpy()
+    features = np.column_stack([stance, METRES_A_RADIAN * poses[:, ROOT, PITCH]])
+    _, clusters = kmeans2(features, TYPICAL, minit="points", seed=seed)
+    rows = np.column_stack([poses[:, ROOT], vae.encode(rotations)[0].numpy()])
+    return np.stack([rows[clusters == cluster].mean(0) for cluster in np.unique(clusters)])
 
 
 def train_prior(
     clips: Sequence[Clip], steps: int, loss: str = "ours", seed: int = 0
 ) -> tuple[PosePrior, list[dict[str, float]]]:
-    """Train on batches of 128 poses. Returns the prior, and the loss terms every 20 steps."""
+    """Train with one of LOSSES. Returns the prior, and the history of the loss's terms."""
     torch.manual_seed(seed)
-    random, bank, vae, history = np.random.default_rng(seed), PoseBank.of(clips), PoseVAE(), []
+    random = np.random.default_rng(seed)
+    bank, vae = PoseBank.of(clips), PoseVAE()
     optimiser = torch.optim.Adam(vae.parameters(), betas=(0.9, 0.99), foreach=True)
+    history = []
     for step in trange(steps, desc="prior", leave=False, disable=None):
-        optimiser.param_groups[0]["lr"] = 1e-3 * min((step + 1) / 50, 1) * (1 - step / steps)
-        terms = loss_terms(vae, rotations_of(bank.draw(128, random)), random.choice(N_VERTICES, 128))
+        rotations = rotations_of(bank.draw(BATCH, random))
+        terms = loss_terms(vae, rotations, random.choice(N_VERTICES, VERTICES))
+        weights = loss_weights(loss, early=step < EARLY * steps)
+        total = torch.stack([weight * terms[name] for name, weight in weights.items()]).sum()
         optimiser.zero_grad()
-        torch.stack([w * terms[name] for name, w in loss_weights(loss, step < steps / 10).items()]).sum().backward()
-        nn.utils.clip_grad_norm_(vae.parameters(), 10.0)
+        total.backward()
+        nn.utils.clip_grad_norm_(vae.parameters(), LONGEST_GRADIENT)
+        optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / WARM_UP, 1) * (1 - step / steps)
         optimiser.step()
-        if step % 20 == 0:
+        if step % NOTE_EVERY == 0:
             history.append({"step": step, **{name: value.item() for name, value in terms.items()}})
+
     arrays = {name: value.numpy().astype(np.float16) for name, value in vae.state_dict().items()}
-    sample = bank.draw(20_000, random)
-    with torch.no_grad():
-        codes = vae.encode(rotations_of(sample))[0].numpy()
-    # Typical poses, each a trunk rotation and a code: the centres of clusters of whole bodies.
-    stance = template_in(rotations_of(sample), N_VERTICES + np.array([5, 7, 11, 13, 19, 20, 26, 28, 31, 33])).numpy()
-    groups = kmeans2(np.column_stack([stance.reshape(-1, 30), 0.5 * sample[:, 0, 1]]), 64, minit="points", seed=seed)[1]
-    rows = np.column_stack([sample[:, 0], codes])
-    arrays["starts"] = np.stack([rows[groups == group].mean(0) for group in np.unique(groups)])
+    sample = bank.draw(SUMMARISED, random)
     angles = sample[:, MOVING].reshape(len(sample), -1)
-    arrays["mean"], arrays["covariance"] = angles.mean(0), np.cov(angles.T)
+    arrays |= {"starts": _typical(vae, sample, seed), "mean": angles.mean(0), "covariance": np.cov(angles.T)}
     licence = "Apache-2.0" if bank.sources == ("authored",) else "that of its clips: non-commercial for MANN's"
     notes = {"data": bank.sources, "frames": len(bank.poses), "steps": steps, "loss": loss, "seed": seed}
     return PosePrior(arrays, {**notes, "licence": licence, "model": Body.load().hash}), history

@@ -12,6 +12,8 @@ from rgbtdog_lib.render.camera import NEAR
 
 
 class Fragments(NamedTuple):
+    """What each pixel sees."""
+
     face: Int[np.ndarray, "height width"]  # the nearest face at each pixel's centre, or -1
     bary: Float[np.ndarray, "height width 3"]  # the point of that face, corrected for perspective
     depth: Float[np.ndarray, "height width"]  # its z in metres, or 0
@@ -106,6 +108,7 @@ def paint(
 
 @compiled
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> Float[np.ndarray, "vertex 3"]:
+    """Unit vectors: the mean of the faces' normals, weighted by their areas."""
     normals = np.zeros_like(vertices)
     for f in range(len(faces)):
         i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]

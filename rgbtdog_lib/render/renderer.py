@@ -10,13 +10,14 @@ from jaxtyping import Bool, Float, UInt8
 from PIL import Image
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.template import N_VERTICES, Body, Points
+from rgbtdog_lib.body.template import N_FACES, N_VERTICES, Body, Points
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.raster import Fragments, paint, rasterise, vertex_normals
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.images import Picture
 
-CLAY = np.full((4848, 2, 2, 2, 3), (0.78, 0.74, 0.68), np.float32)
+CLAY = np.full((N_FACES, 2, 2, 2, 3), (0.78, 0.74, 0.68), np.float32)  # a plain texture
+FUR_DEPTH = 0.03  # metres behind the nearest surface at which a point of the skin still counts as seen
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,15 @@ class Light:
     ambient: tuple[float, ...] = (0.48, 0.48, 0.48)
 
     def on(self, normals: Float[np.ndarray, "vertex 3"]) -> Float[np.ndarray, "vertex 3"]:
+        """The RGB light that falls on each vertex, where 1 shows the coat as it is."""
         facing = np.maximum(normals @ (np.array(self.towards) / np.linalg.norm(self.towards)), 0)
         return (np.outer(self.diffuse, facing) + np.array(self.ambient)[:, None]).T.copy()
 
 
 @dataclass(frozen=True)
 class Rendering:
+    """All that Eq. 6 gives."""
+
     image: Picture  # I, black where there is no dog
     keypoints_2d: Float[np.ndarray, "43 2"]  # pixels
     keypoints_3d: Float[np.ndarray, "43 3"]  # metres, in the camera's frame
@@ -43,6 +47,7 @@ class Rendering:
 
     @property
     def silhouette(self) -> Bool[np.ndarray, "height width"]:
+        """S."""
         return self.parts > 0
 
 
@@ -51,6 +56,7 @@ def _on_screen(points: Points, body: Body, camera: Camera) -> tuple[np.ndarray, 
 
 
 def fragments_of(points: Points, body: Body, camera: Camera) -> Fragments:
+    """Which face each pixel sees, for posed points in the camera's frame."""
     return rasterise(*_on_screen(points, body, camera))
 
 
@@ -67,7 +73,7 @@ def see_through(body: Body) -> Float[np.ndarray, "2469"]:
     """
     vertices, joints = np.split(body.template, [N_VERTICES])
     flesh = np.linalg.norm(joints[:, None] - vertices, axis=-1).min(1)
-    return 0.03 + 2 * np.append(np.zeros(N_VERTICES), flesh)
+    return FUR_DEPTH + 2 * np.append(np.zeros(N_VERTICES), flesh)
 
 
 def in_view(

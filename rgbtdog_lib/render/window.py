@@ -35,6 +35,13 @@ class Window:
         side = max(ROOM * max(width, height), SMALLEST_SIDE)
         return Window(left + (width - side) / 2, top + (height - side) / 2, side, size)
 
+    @staticmethod
+    def whole(photo: np.ndarray, size: int = 288) -> Window:
+        """The smallest square that holds all of a photo."""
+        height, width = photo.shape[:2]
+        side = max(width, height)
+        return Window((width - side) / 2, (height - side) / 2, side, size)
+
     @property
     def matrix(self) -> Float[np.ndarray, "2 3"]:
         """From the crop's (x, y, 1) to the photo's pixels."""
@@ -55,6 +62,12 @@ class Window:
         matrix = (self.matrix / shrink).ravel().tolist()
         smooth = Image.Resampling.BICUBIC
         return np.array(image.transform(shape, Image.Transform.AFFINE, matrix, smooth, fillcolor=(fill,) * 3))
+
+    def cut(self, pixels: np.ndarray) -> np.ndarray:
+        """The photo's own pixels that lie in the crop, not resampled. For a window that is not turned."""
+        rows = slice(max(int(self.top), 0), int(self.top + self.side))
+        columns = slice(max(int(self.left), 0), int(self.left + self.side))
+        return pixels[rows, columns]
 
     def shown(self, picture: np.ndarray) -> np.ndarray:
         """The crop of a picture for people to look at: light grey, not black, where the photo ends."""

@@ -3,44 +3,63 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import PARENTS, PARTS, UNKNOWN
+from rgbtdog_lib.body.skeleton import LEFTWARD, PARENTS, PARTS, UNKNOWN, part_ids
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.fit.fitting import Fit
-from rgbtdog_lib.labels.labelled import square_around
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, Layout
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.renderer import CLAY, Rendering, render, smooth
-from rgbtdog_lib.store.images import Picture, crop
+from rgbtdog_lib.render.window import Window
+from rgbtdog_lib.store.images import Picture
+
+Item = TypeVar("Item")
 
 # Okabe and Ito's colours, which stay apart under colour blindness. A limb lightens towards its paw.
 GROUP_COLOURS = {
     "left front": "#D55E00", "right front": "#0072B2", "left hind": "#E69F00", "right hind": "#56B4E9",
     "torso": "#999999", "tail": "#F0E442", "neck": "#CC79A7", "head": "#009E73",
 }  # fmt: skip
-_RGB = {name: np.array(ImageColor.getrgb(colour)) for name, colour in GROUP_COLOURS.items()}
-PALETTE = np.zeros((256, 3), np.uint8)
-PALETTE[1 : len(PARTS)] = [
-    _RGB["torso"],
-    *(
-        np.interp(k, [0, 3], [0.7, 1]) * rgb + k * 0.13 * (255 - rgb)
-        for rgb in list(_RGB.values())[:4]
-        for k in range(4)
-    ),
-    *(_RGB[name] for name in ("tail", "neck", "head")),
-    *((130, 220, 190), (255, 160, 110), (60, 70, 200), (70, 20, 0), (0, 20, 70)),  # muzzle, ears, eyes
-]
-PALETTE[UNKNOWN] = 255
+_FACE_COLOURS = {
+    "muzzle": (130, 220, 190),
+    "left_ear": (255, 160, 110),
+    "right_ear": (60, 70, 200),
+    "left_eye": (70, 20, 0),
+    "right_eye": (0, 20, 70),
+}
+DOTS_A_SIDE = 68  # a keypoint's radius is the picture's longer side over this
+
+
+def _palette() -> np.ndarray:
+    palette = np.zeros((UNKNOWN + 1, 3), np.uint8)
+    for group, colour in GROUP_COLOURS.items():
+        rgb, ids = np.array(ImageColor.getrgb(colour)), part_ids(group.replace(" ", "_"))
+        down = np.linspace(0, 1, len(ids))[:, None]
+        palette[ids] = (0.7 + 0.3 * down) * rgb + 0.39 * down * (255 - rgb) if len(ids) > 1 else rgb
+    for part, rgb_of_part in _FACE_COLOURS.items():
+        palette[PARTS.index(part)] = rgb_of_part
+    palette[UNKNOWN] = 255
+    return palette
+
+
+PALETTE = _palette()  # a look-up table from part ids to RGB
+
+
+def evenly(items: Sequence[Item], count: int) -> list[Item]:
+    """At most this many, evenly spaced from the first to the last."""
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).astype(int)]
 
 
 def keypoint_colour(name: str) -> str:
-    name, side = name.lower(), "left" if name.lower().startswith("left") else "right"
+    """That of the group which a joint or landmark belongs to."""
+    name = name.lower()
+    side = "left" if name.startswith("left") else "right"
     words = {
         "tail": ("tail",),
         "neck": ("neck", "throat"),
@@ -52,20 +71,25 @@ def keypoint_colour(name: str) -> str:
 
 
 def with_keypoints(picture: Picture, xy: np.ndarray, shown: Any = True, layout: Layout = JOINT_LAYOUT) -> Picture:
-    """Dots and, for the 43 joints, the bones between them."""
+    """Dots at the pixels `xy` that are `shown` and, for the 43 joints, the bones between them."""
     height, width, _ = picture.shape
     times = 2 if max(height, width) <= 1000 else 1  # drawn large and shrunk, for smooth edges
-    image, shown = (Image.fromarray(picture).resize((times * width, times * height)), np.broadcast_to(shown, len(xy)))
-    pen, radius, xy = ImageDraw.Draw(image), times * max(height, width) / 68, times * xy.clip(-1e4, 1e5)
-    for joint in np.flatnonzero(shown) if layout == JOINT_LAYOUT else ():
-        if joint and shown[PARENTS[joint]]:
-            pen.line([*xy[joint], *xy[PARENTS[joint]]], keypoint_colour(layout.keypoints[joint]), int(0.7 * radius) + 1)
+    image = Image.fromarray(picture).resize((times * width, times * height))
+    pen = ImageDraw.Draw(image)
+    radius = times * max(height, width) / DOTS_A_SIDE
+    xy = times * xy.clip(-1e4, 1e5)  # Pillow walks along a line, however far outside it leads
+    shown = np.broadcast_to(shown, len(xy))
+    colours = [keypoint_colour(name) for name in layout.keypoints]
+    if layout == JOINT_LAYOUT:
+        for joint in np.flatnonzero(shown & shown[PARENTS] & (PARENTS >= 0)):
+            pen.line([*xy[joint], *xy[PARENTS[joint]]], colours[joint], int(0.7 * radius) + 1)
     for slot in np.flatnonzero(shown):
-        pen.ellipse([*(xy[slot] - radius), *(xy[slot] + radius)], keypoint_colour(layout.keypoints[slot]), "black")
+        pen.ellipse([*(xy[slot] - radius), *(xy[slot] + radius)], colours[slot], "black")
     return np.array(image.reduce(times))
 
 
 def with_parts(picture: Picture, parts: np.ndarray, opacity: float = 0.6) -> Picture:
+    """A map of part ids laid over a picture of its size."""
     cover = Image.fromarray((parts > 0) * np.uint8(255 * opacity))
     return np.array(Image.composite(Image.fromarray(PALETTE[parts]), Image.fromarray(picture), cover))
 
@@ -75,23 +99,8 @@ def part_texture(body: Body) -> np.ndarray:
     return np.ones_like(CLAY) * (PALETTE[body.parts] / np.float32(255))[:, None, None, None]
 
 
-class Window:
-    """The square around a dog, as a picture of `size` pixels."""
-
-    def __init__(self, box: np.ndarray, size: int = 288) -> None:
-        self.square, self.size = square_around(box), size
-
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        return crop(pixels, *self.square, self.size, 235 if pixels.ndim == 3 else 0)
-
-    def xy(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.square[:2]) * self.size / self.square[2]
-
-    def camera(self, camera: Camera) -> Camera:
-        return camera.window(*self.square[:2], self.size / self.square[2], self.size, self.size)
-
-
 def with_mesh(picture: Picture, dog: Dog, camera: Camera, opacity: float = 0.8) -> Picture:
+    """The dog in clay, laid over the picture that the camera took."""
     drawn = render(dog, camera.enlarged(2))
     cover = Image.fromarray(drawn.silhouette * np.uint8(255 * opacity)).reduce(2)
     return np.array(Image.composite(Image.fromarray(smooth(dog, camera)), Image.fromarray(picture), cover))
@@ -105,19 +114,20 @@ def side_view(dog: Dog, texture: np.ndarray = CLAY, size: int = 288, turn: float
 
 def fit_panels(fit: Fit, photo: Picture, size: int = 288, step: int = -1) -> list[Picture]:
     """The labels, the mesh on the photo, and the mesh from the side."""
-    window, labels, dog = Window(fit.labels.extent, size), fit.labels, fit.steps[step]
-    picture = window(photo)
+    labels, dog = fit.labels, fit.steps[step]
+    window = Window.around(labels.extent, size)
+    picture = window.shown(photo)
     marked = with_keypoints(picture, window.xy(labels.xy), labels.visible, labels.layout)
     return [marked, with_mesh(picture, dog, window.camera(fit.camera)), side_view(dog, size=size)]
 
 
 def film_strip(dogs: Sequence[Dog], texture: np.ndarray, size: int = 200) -> list[Picture]:
     """Dogs in the world's frame, each seen from its own left, and all from one distance."""
-    camera, lefts = (
-        Camera.centred(size, size * 4 // 5),
-        [Rotation.from_rotvec(d.rotation).apply([0, 1, 0]) for d in dogs],
-    )
-    placed = [framed(dog, camera, view(np.arctan2(y, x) - 0.3, 0.1), 0.95) for dog, (x, y, _) in zip(dogs, lefts)]
+    camera, placed = Camera.centred(size, size * 4 // 5), []
+    for dog in dogs:
+        x, y, _ = Rotation.from_rotvec(dog.rotation).apply(LEFTWARD)
+        a_little_ahead = view(np.arctan2(y, x) - 0.3, elevation=0.1)
+        placed.append(framed(dog, camera, a_little_ahead, fill=0.95))
     far = max(dog.translation[2] for dog in placed)
     return [smooth(dog.but(translation=np.append(dog.translation[:2], far)), camera, texture) for dog in placed]
 

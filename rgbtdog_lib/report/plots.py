@@ -1,4 +1,4 @@
-"""Matplotlib layouts, and how figures and tables appear in a notebook."""
+"""Figures for a notebook: pictures in a grid, and line plots."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import base64
 import html
 import io
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -15,41 +16,49 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rgbtdog_lib.report.pictures import GROUP_COLOURS
-from rgbtdog_lib.store.files import ASSETS, read_text
 from rgbtdog_lib.store.images import Picture
 
-WIDTH = 11.0  # inches
+# In inches.
+WIDTH = 11.0
+CAPTION_MARGIN, CAPTION_LINE, LEGEND, TITLE, CHART = 0.12, 0.19, 0.32, 0.26, 3.0
+# In shares of the width.
+MARGIN, ROW_LABELS, WIDEST_PICTURE = 0.005, 0.028, 0.42
+FILL = 0.985  # of its cell that a picture takes
+LETTERS_A_LINE = 135
 LINE_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 
 
 @dataclass(frozen=True)
 class Shown:
-    """A figure whose caption is also its alt text."""
+    """A figure whose caption is also its alt text. It is drawn when it is shown or saved."""
 
-    figure: Figure
+    draw: Callable[[Figure], None]  # into the top `height` inches
+    height: float
     caption: str
+    panels: int
+    legend: bool = False  # of the parts' colours
 
     def png(self, dpi: int = 100) -> bytes:
+        """The bytes of its file."""
+        lines = textwrap.wrap(self.caption, LETTERS_A_LINE)
+        caption_height = CAPTION_MARGIN + CAPTION_LINE * len(lines)
+        height = self.height + LEGEND * self.legend + caption_height
+        figure = Figure((WIDTH, height))
+        figure.text(0.01, 0.6 * CAPTION_MARGIN / height, "\n".join(lines), size=10, parse_math=False)
+        if self.legend:
+            patches = [Patch(facecolor=colour, label=name) for name, colour in GROUP_COLOURS.items()]
+            place = (0.5, caption_height / height)
+            figure.legend(
+                handles=patches, loc="lower center", bbox_to_anchor=place, ncols=len(patches), frameon=False, fontsize=9
+            )
+        self.draw(figure)
         buffer = io.BytesIO()
-        self.figure.savefig(buffer, format="png", dpi=dpi, metadata={"Description": self.caption})
+        figure.savefig(buffer, format="png", dpi=dpi, metadata={"Description": self.caption})
         return buffer.getvalue()
 
     def _repr_html_(self) -> str:
         source = f"data:image/png;base64,{base64.b64encode(self.png()).decode()}"
         return f'<img src="{source}" alt="{html.escape(self.caption)}" style="max-width:100%">'
-
-
-def _captioned(height: float, caption: str, legend: bool = False) -> tuple[Figure, float]:
-    """A figure with `height` inches above its caption, and the share of it that lies below them."""
-    lines = textwrap.wrap(caption, 135)
-    below = 0.12 + 0.19 * len(lines) + 0.32 * legend
-    figure = Figure((WIDTH, height + below))
-    figure.text(0.01, 0.07 / (height + below), "\n".join(lines), size=10, parse_math=False)
-    if legend:
-        patches = [Patch(facecolor=colour, label=name) for name, colour in GROUP_COLOURS.items()]
-        at = (0.5, (below - 0.34) / (height + below))
-        figure.legend(handles=patches, loc="lower center", bbox_to_anchor=at, ncols=8, frameon=False, fontsize=9)
-    return figure, below / (height + below)
 
 
 def sheet(
@@ -61,75 +70,57 @@ def sheet(
     legend: bool = False,
 ) -> Shown:
     """Pictures in a grid. `titles` go over the first pictures, and `rows` down the left."""
-    columns = columns or len(pictures)
-    count, left = -(-len(pictures) // columns), 0.028 if rows else 0.005
-    width = min((0.995 - left) / columns, 0.42)
+    across = columns or len(pictures)
+    left = ROW_LABELS if rows else MARGIN
+    width = min((1 - MARGIN - left) / across, WIDEST_PICTURE)
     tall = WIDTH * width * pictures[0].shape[0] / pictures[0].shape[1]
-    above = [0.26 * (row * columns < len(titles)) for row in range(count)]
-    figure, _ = _captioned(tall * count + sum(above), caption, legend)
-    height = figure.get_figheight()
-    for index, picture in enumerate(pictures):
-        row, column = divmod(index, columns)
-        bottom = 1 - (tall * (row + 1) + sum(above[: row + 1])) / height
-        axes = figure.add_axes((left + column * width, bottom, 0.985 * width, 0.985 * tall / height))
-        axes.imshow(picture)
-        axes.axis("off")
-        if index < len(titles):
-            axes.set_title(titles[index], size=10, pad=4, parse_math=False)
-        if rows and column == 0:
-            axes.text(-0.02, 0.5, rows[row], transform=axes.transAxes, rotation=90, ha="right", va="center", size=10)
-    return Shown(figure, caption)
+    row_heights = [tall + TITLE * (first < len(titles)) for first in range(0, len(pictures), across)]
+
+    def draw(figure: Figure) -> None:
+        height = figure.get_figheight()
+        for index, picture in enumerate(pictures):
+            row, column = divmod(index, across)
+            bottom = 1 - sum(row_heights[: row + 1]) / height
+            axes = figure.add_axes((left + column * width, bottom, FILL * width, FILL * tall / height))
+            axes.imshow(picture)
+            axes.axis("off")
+            if index < len(titles):
+                axes.set_title(titles[index], size=10, pad=4, parse_math=False)
+            if rows and column == 0:
+                axes.text(
+                    -0.02, 0.5, rows[row], transform=axes.transAxes, rotation=90, ha="right", va="center", size=10
+                )
+
+    return Shown(draw, sum(row_heights), caption, len(pictures), legend)
 
 
-def chart(panels: Mapping[str, Mapping[str, tuple[Any, Any]]], xlabel: str, caption: str, log: bool = False) -> Shown:
+def by_rows(columns: Sequence[Sequence[Picture]]) -> list[Picture]:
+    """Columns of pictures in the order that `sheet` takes them."""
+    return [picture for row in zip(*columns) for picture in row]
+
+
+def chart(panels: Mapping[str, Mapping[str, tuple[Any, Any]]], xlabel: str, caption: str) -> Shown:
     """Line plots side by side: for each y label, named (x, y) curves."""
-    figure, below = _captioned(3.0, caption)
-    layout = {"left": 0.075, "right": 0.98, "top": 0.96, "bottom": below + 0.13, "wspace": 0.25}
-    for axes, (ylabel, curves) in zip(
-        figure.subplots(1, len(panels), squeeze=False, gridspec_kw=layout)[0], panels.items()
-    ):
-        for index, (name, (x, y)) in enumerate(curves.items()):
-            style = {"color": LINE_COLOURS[index % 6], "linestyle": ("-", "--", ":")[index % 3]}
-            axes.plot(x, y, label=name, marker="o" if len(x) < 15 else "", **style)
-        axes.set(xlabel=xlabel, ylabel=ylabel, yscale="log" if log else "linear")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False)
-    return Shown(figure, caption)
+
+    def draw(figure: Figure) -> None:
+        below = 1 - CHART / figure.get_figheight()
+        layout = {"left": 0.075, "right": 0.98, "top": 0.96, "bottom": below + 0.13, "wspace": 0.25}
+        (row,) = figure.subplots(1, len(panels), squeeze=False, gridspec_kw=layout)
+        for axes, (ylabel, lines) in zip(row, panels.items()):
+            for (name, (x, y)), colour, dashes in zip(lines.items(), cycle(LINE_COLOURS), cycle(["-", "--", ":"])):
+                axes.plot(x, y, label=name, color=colour, linestyle=dashes, marker="o" if len(x) < 15 else "")
+            axes.set(xlabel=xlabel, ylabel=ylabel)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.legend(frameon=False)
+
+    return Shown(draw, CHART, caption, len(panels))
 
 
-def curves(histories: Mapping[str, Sequence[Mapping[str, float]]], keys: Sequence[str], caption: str) -> Shown:
-    """Training losses against steps, smoothed."""
-    frames = {name: pd.DataFrame(history) for name, history in histories.items()}
-    panels = {
-        f"{key} loss": {
-            name: (f["step"], f[key].ewm(span=len(f) / 12 + 1).mean()) for name, f in frames.items() if key in f
-        }
-        for key in keys
-    }
+def curves(histories: Mapping[str, Sequence[Mapping[str, float]]], losses: Sequence[str], caption: str) -> Shown:
+    """Training losses against steps, each smoothed over a twelfth of its run."""
+    panels: dict[str, dict] = {f"{loss} loss": {} for loss in losses}
+    for name, history in histories.items():
+        frame = pd.DataFrame(history)
+        for loss in frame.columns.intersection(losses):
+            panels[f"{loss} loss"][name] = frame["step"], frame[loss].ewm(span=len(frame) / 12 + 1).mean()
     return chart(panels, "step", caption)
-
-
-@dataclass(frozen=True)
-class Table:
-    frame: pd.DataFrame
-    caption: str
-    digits: int = 1
-
-    @property
-    def rounded(self) -> pd.DataFrame:
-        def text(value: Any) -> str:
-            return "" if pd.isna(value) else f"{value:.{self.digits}f}" if isinstance(value, float) else str(value)
-
-        return self.frame.astype(object).apply(lambda column: column.map(text))
-
-    def _repr_markdown_(self) -> str:
-        return f"{self.rounded.to_markdown(disable_numparse=True)}\n\n{self.caption}\n"
-
-
-def study(name: str) -> Table:
-    """What `make studies` or `make bench` recorded, with its method."""
-    method, rest = read_text(ASSETS / "studies" / f"{name}.csv").split("\n", 1)
-    command = "bench" if name.startswith("speed") else "studies"
-    frame = pd.read_csv(io.StringIO(rest), index_col=0)
-    frame = frame.astype({title: "Int64" for title, column in frame.items() if (column.dropna() % 1 == 0).all()})
-    return Table(frame, f"Recorded by `make {command}`, not by this run. {method[2:]}", 2)

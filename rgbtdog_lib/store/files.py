@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ import numpy as np
 from rgbtdog_lib.store.errors import MAX_TEXT_BYTES, InputError, reading
 
 ASSETS = Path(__file__).parents[1] / "assets"
+RECORD = "job.json"  # says what made the folder that it is in
+CLOCK_TICK = 2  # seconds: on the coarsest file systems, two writes this close together have the same time
 
 # The newest version of each stored format that this release reads, and the one that it writes.
 VERSIONS = {
@@ -23,8 +26,10 @@ VERSIONS = {
     "motion": 1,
     "prior": 1,
     "landmarks": 1,
-    "annotations": 1,
-    "job": 1,
+    "annotations": 2,
+    "job": 2,
+    "value": 1,
+    "record": 1,
     "network": 1,
     "checkpoint": 1,
     "manifest": 1,
@@ -63,48 +68,52 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
+    """As UTF-8, whole or not at all."""
     with atomic(path) as temporary:
         temporary.write_bytes(text.encode())
 
 
 def read_json(path: Path) -> Any:
+    """The content of a JSON file."""
     with reading(path, "valid JSON"):
         return json.loads(read_text(path))
 
 
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:
+    """Strict JSON, whole or not at all."""
     write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
 
 
-def stamp(kind: str) -> dict[str, Any]:
+def stamp(format: str) -> dict[str, Any]:
     """The header that every stored file carries."""
-    return {"format": f"rgbtdog-{kind}", "format_version": VERSIONS[kind]}
+    return {"format": f"rgbtdog-{format}", "format_version": VERSIONS[format]}
 
 
-def check_stamp(path: Path, header: Any, kind: str) -> None:
-    if not isinstance(header, dict) or header.get("format") != f"rgbtdog-{kind}":
-        raise InputError(f"{path}: not an RGBT-Dog {kind} file")
-    if header["format_version"] > VERSIONS[kind]:
+def check_stamp(path: Path, header: Any, format: str) -> None:
+    """Refuse a file of another format, or of a version that is newer than we know."""
+    if not isinstance(header, dict) or header.get("format") != f"rgbtdog-{format}":
+        raise InputError(f"{path}: not an RGBT-Dog {format} file")
+    if header["format_version"] > VERSIONS[format]:
         raise InputError(
-            f"{path}: {kind} format version {header['format_version']} is newer than this "
-            f"release reads ({VERSIONS[kind]}); upgrade rgbtdog"
+            f"{path}: {format} format version {header['format_version']} is newer than this "
+            f"release reads ({VERSIONS[format]}); upgrade rgbtdog"
         )
 
 
-def save_arrays(path: Path, kind: str, arrays: Mapping[str, Any], **notes: Any) -> None:
+def save_arrays(path: Path, format: str, arrays: Mapping[str, Any], **notes: Any) -> None:
     """An npz file of `arrays`, with `notes` in its JSON header."""
-    header = np.frombuffer(json.dumps({**stamp(kind), **notes}).encode(), np.uint8)
+    header = np.frombuffer(json.dumps({**stamp(format), **notes}).encode(), np.uint8)
     with atomic(Path(path)) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, header=header, **arrays)
 
 
-def load_arrays(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def load_arrays(path: Path, format: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The arrays and notes that `save_arrays` wrote. Nothing is ever unpickled."""
-    with reading(path, f"an RGBT-Dog {kind} file"), np.load(path, allow_pickle=False) as file:
+    with reading(path, f"an RGBT-Dog {format} file"), np.load(path, allow_pickle=False) as file:
         notes = json.loads(file["header"].tobytes())
-        check_stamp(path, notes, kind)
+        check_stamp(path, notes, format)
         arrays = {name: file[name] for name in file.files if name != "header"}
-    return arrays, {key: value for key, value in notes.items() if key not in stamp(kind)}
+    return arrays, {key: value for key, value in notes.items() if key not in stamp(format)}
 
 
 def fingerprint(*items: Any) -> str:
@@ -112,12 +121,31 @@ def fingerprint(*items: Any) -> str:
     digest = hashlib.sha256()
     for item in items:
         if isinstance(item, np.ndarray):
-            digest.update(item.tobytes())
+            digest.update(np.ascontiguousarray(item).data)
         elif isinstance(item, Path):
-            digest.update(item.read_bytes())
+            with item.open("rb") as file:
+                while block := file.read(2**20):
+                    digest.update(block)
         else:
             digest.update(json.dumps(item, sort_keys=True, default=str).encode())
     return digest.hexdigest()[:16]
+
+
+_HASHES: dict[tuple, str] = {}
+
+
+def content_hash(path: Path) -> str:
+    """Of what a file or folder holds, wherever it is. A file is read again only if it has been touched."""
+    if path.is_dir():
+        files = [file for file in files_in(path) if file.name != RECORD]
+        return fingerprint([(file.relative_to(path).as_posix(), content_hash(file)) for file in files])
+    if not path.exists():
+        return "missing"
+    status = path.stat()
+    state = (path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if state not in _HASHES or time.time() - status.st_ctime < CLOCK_TICK:
+        _HASHES[state] = fingerprint(path)
+    return _HASHES[state]
 
 
 def check_same(path: Path | str, what: str, stored: str, current: str) -> None:

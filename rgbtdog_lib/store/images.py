@@ -118,21 +118,3 @@ def is_photo(path: Path) -> bool:
 def photos_in(folder: Path) -> list[Path]:
     """Every photo at or below `folder`, sorted, without hidden files."""
     return list(filter(is_photo, files_in(folder)))
-
-
-def crop(
-    pixels: np.ndarray, left: float, top: float, side: float, size: int, fill: int = 0, turn: float = 0.0
-) -> np.ndarray:
-    """A square window, resampled to `size` pixels: smoothly for a picture, by the nearest for labels."""
-    image, smooth = Image.fromarray(pixels), pixels.ndim == 3
-    shrink = max(int(side / size + 0.35), 1) if smooth else 1
-    window = (crop_map(left, top, side, size, turn) / shrink).ravel().tolist()
-    how, colour = (Image.Resampling.BICUBIC, (fill,) * 3) if smooth else (Image.Resampling.NEAREST, fill)
-    image = image.reduce(shrink) if shrink > 1 else image
-    return np.array(image.transform((size, size), Image.Transform.AFFINE, window, how, fillcolor=colour))
-
-
-def crop_map(left: float, top: float, side: float, size: int, turn: float = 0.0) -> Float[np.ndarray, "2 3"]:
-    """From a crop's (x, y, 1) to the photo's pixels. The window is turned about its centre by `turn` radians."""
-    axes = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-    return np.column_stack([axes * side / size, [left, top] + (1 - axes.sum(1)) * side / 2])

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
+import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, TypeVar
 
 import joblib
+import psutil
 import scipy.linalg  # noqa: F401  (loads its BLAS, so that `one_thread` finds it)
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -17,8 +20,7 @@ from rgbtdog_lib.store.errors import InputError, within
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _controller = cache(ThreadpoolController)
-# joblib takes a worker's cache of backgrounds for a leak, and replaces the worker. No work is lost.
-warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+WATCH_EVERY = 0.05  # seconds between a worker's looks at its parent
 
 
 def one_thread() -> Any:
@@ -29,6 +31,17 @@ def one_thread() -> Any:
 def _alone(function: Callable[[Any], Any], item: Any) -> Any:
     with one_thread():
         return function(item)
+
+
+def _die_with(parent: int) -> None:
+    """Run in each new worker. Else it would go on writing after its parent was killed, beside the next run."""
+
+    def watch() -> None:
+        while os.getppid() == parent and psutil.pid_exists(parent):  # Windows gives an orphan no new parent
+            time.sleep(WATCH_EVERY)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def mapped(
@@ -45,7 +58,8 @@ def mapped(
         results = _on_cluster(task, items, scheduler)
     else:
         workers = max(1, min(jobs or joblib.cpu_count(), len(items)))
-        results = joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(task), items))
+        pool = joblib.Parallel(workers, return_as="generator", initializer=_die_with, initargs=(os.getpid(),))
+        results = pool(map(joblib.delayed(task), items))
     yield from tqdm(results, label, len(items), leave=False, disable=None)
 
 

@@ -1,138 +1,213 @@
-"""One run of the paper: its profile, its data, and the folders where it keeps things."""
+"""One run of the paper: its settings, its cache, and the results that each notebook hands on to the next."""
 
 from __future__ import annotations
 
 import ast
-import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from rgbtdog_lib.store.errors import MAX_SEED, InputError, one_of, within
-from rgbtdog_lib.store.files import ASSETS, check_stamp, fingerprint, read_json, read_text, stamp, write_json
+from rgbtdog_lib.store.code import library_hash
+from rgbtdog_lib.store.errors import MAX_SEED, MAX_STEPS, InputError, one_of, within
+from rgbtdog_lib.store.files import check_stamp, files_in, fingerprint, read_json, stamp, write_json
+from rgbtdog_lib.store.jobs import job, lock_of, place_in, result_at
+from rgbtdog_lib.store.keys import key_of
+from rgbtdog_lib.store.lessons import Lesson, lessons_here
 from rgbtdog_lib.store.profiles import PROFILES, Profile
 from rgbtdog_lib.store.sources import TERMS, data_folder, require
+from rgbtdog_lib.store.values import load_value, save_value
 
-LAYERS = ("store", "body", "render", "coat", "motion", "labels", "fit", "datasets", "learn")
-SETTINGS = tuple(field.name for field in fields(Profile))[1:]
+SETTINGS = tuple(setting.name for setting in fields(Profile) if setting.name != "name")
 PARAMETERS = ("profile", "data", "out", "seed", *SETTINGS)
-INPUT_ASSETS = ("body.npz", "landmarks.npz", "split.csv", "coats")
+NOTHING = (None, "None")  # on a command line, None arrives as text
+STAND_INS = "authored motion and rendered stand-ins, no photos"
+
+Record = dict[str, Any]
 
 
-def asset_hash(name: str) -> str:
-    return fingerprint(*(sorted((ASSETS / name).glob("*")) or [ASSETS / name]))
-
-
-@cache
-def code_hash(layer: str) -> str:
-    """Of the code in this layer and those below it, apart from comments and layout, and of the assets."""
-    files = [path for name in LAYERS[: LAYERS.index(layer) + 1] for path in sorted(ASSETS.parent.glob(f"{name}/*.py"))]
-    trees = [ast.unparse(ast.parse(read_text(path))) for path in [*files, ASSETS.parent / "stages.py"]]
-    return fingerprint(trees, [asset_hash(name) for name in INPUT_ASSETS])
-
-
-def _path(name: str, value: Any) -> Path | None:
-    """A folder's name as a parameter gives it. On a command line, None arrives as text."""
+def _folder(name: str, value: Any) -> Path | None:
     if value is not None and not isinstance(value, (str, Path)):
         raise InputError(f"{name}: expected a folder, got {value!r}")
-    return None if value in (None, "None") else Path(value)
+    return None if value in NOTHING else Path(value)
 
 
-@dataclass(frozen=True)
+def _check_setting(profile: Profile, name: str, value: Any) -> None:
+    one_of("parameter", name, PARAMETERS)
+    if type(value) is not type(getattr(profile, name)):
+        raise InputError(f"{name}: expected a value like {getattr(profile, name)!r}, got {value!r}")
+    if type(value) is int:
+        within(name, value, 0 if name in ("steps", "head_steps") else 1, MAX_STEPS)
+    if name == "recipe":
+        one_of(name, value, ("rich", "paper"))
+
+
+@dataclass(eq=False)
 class Run:
+    """Make one with `Run.of` in a notebook, and with `Run.start` elsewhere."""
+
     profile: Profile
     data: Path | None
     out: Path
     seed: int = 0
-    name: str = ""  # of its folder under runs/, if not the profile's
-    own_prior: bool = True  # else it fits with the shipped one
+    chosen: dict[str, Any] = field(default_factory=dict)  # the settings that were asked for, not left to the profile
+    lesson: str = "script"  # the notebook's name, without its suffix
+
+    needs: dict[str, str] = field(default_factory=dict, init=False)  # the key of each result that it has asked for
+    inherited: dict[str, Any] = field(default_factory=dict, init=False)  # the settings that made those
+    used: set[str] = field(default_factory=set, init=False)  # its folders in the cache
 
     @staticmethod
     def start(profile: str = "quick", data: Any = None, out: Any = None, seed: int = 0, **changes: Any) -> Run:
         """`changes` are fields of the profile. None leaves one as it is."""
         one_of("profile", profile, PROFILES)
-        chosen, changes = (
-            PROFILES[profile],
-            {name: value for name, value in changes.items() if value not in (None, "None")},
-        )
-        for name, value in changes.items():
-            one_of("parameter", name, PARAMETERS)
-            if type(value) is not type(getattr(chosen, name)):
-                raise InputError(f"{name}: expected a value like {getattr(chosen, name)!r}, got {value!r}")
-            if type(value) is int:
-                within(name, value, 0 if name in ("steps", "head_steps") else 1, 10**8)
-        one_of("recipe", changes.get("recipe", chosen.recipe), ("rich", "paper"))
+        base = PROFILES[profile]
+        chosen = {name: value for name, value in changes.items() if value not in NOTHING}
+        for name, value in chosen.items():
+            _check_setting(base, name, value)
         if type(seed) is not int:
             raise InputError(f"seed: expected a whole number, got {seed!r}")
         within("seed", seed, 0, MAX_SEED)
-        folder = data_folder(_path("data", data))
-        out = _path("out", out)
-        if folder:
-            require(folder, *TERMS)
-        elif not chosen.teaching:
+
+        data = data_folder(_folder("data", data))
+        if data:
+            require(data, *TERMS)
+        elif not base.teaching:
             raise InputError(f"the {profile} profile needs real data: give --data, or run `rgbtdog data fetch`")
         here = Path.cwd()
-        out = Path(out).resolve() if out else here.parent if here.name == "notebooks" else here
-        return Run(replace(chosen, **changes), folder, out, int(seed), own_prior=not chosen.teaching)
+        out = _folder("out", out) or (here.parent if here.name == "notebooks" else here)
+        return Run(replace(base, **chosen), data, out.resolve(), seed, chosen)
 
     @staticmethod
-    def of(namespace: Mapping[str, Any]) -> Run:
-        """From a notebook's `globals()`. Papermill only warns of a misspelt parameter, so look for one."""
+    def of(namespace: Mapping[str, Any], lesson: str = "script") -> Run:
+        """From a notebook's `globals()` and name. Papermill only warns of a misspelt parameter, so look for one."""
         for cell in namespace.get("In", ()):
             if cell.startswith("# Parameters"):
                 for statement in ast.parse(cell).body:
                     one_of("parameter", ast.unparse(statement).split(" =")[0], PARAMETERS)
-        return Run.start(**{name: namespace[name] for name in PARAMETERS if name in namespace})
+        return replace(Run.start(**{name: namespace[name] for name in PARAMETERS if name in namespace}), lesson=lesson)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What papermill must give a notebook for it to join this run."""
+        data = self.data and str(self.data)
+        return {"profile": self.profile.name, "data": data, "out": str(self.out), "seed": self.seed, **self.chosen}
 
     @property
     def folder(self) -> Path:
-        return self.out / "runs" / (self.name or self.profile.name)
+        """Where its executed notebooks, cache and records are."""
+        return self.out / "runs" / self.profile.name
+
+    @property
+    def cache(self) -> Path:
+        """One folder for each cached result."""
+        return self.folder / "cache"
+
+    @property
+    def records(self) -> Path:
+        """What each notebook last used and gave. Runs with and without data, or with other seeds, keep their own."""
+        return self.folder / "records" / f"{'data' if self.data else 'stand-ins'}-seed-{self.seed}"
 
     @property
     def figures(self) -> Path:
+        """Where its figures, tables and manifest go."""
         return self.out / "figures" / self.profile.name
 
     @property
     def source(self) -> str:
-        return "real captures and photos" if self.data else "authored motion and rendered stand-ins, no photos"
+        """What its results are made from, for captions."""
+        return "real captures and photos" if self.data else STAND_INS
+
+    @property
+    def hash(self) -> str:
+        """For a cached function that reads the run."""
+        return key_of(self.profile, self.seed, self._world["data"])
 
     @cached_property
-    def _data_hash(self) -> str:
-        files = [path for part in TERMS for path in sorted((self.data / part).rglob("*.*"))] if self.data else []
-        return fingerprint([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+    def _world(self) -> Record:
+        """What every result depends on. If it changes, notebooks run again, and find most of their work cached."""
+        files = [path for part in TERMS for path in files_in(self.data / part)] if self.data else []
+        data = fingerprint([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+        return {"data": data, "library": library_hash()}
 
-    def made(self, name: str, layer: str, inputs: list[Any], make: Callable[[Path], Any]) -> Path:
-        """The folder of one stage, which `make` fills unless it is up to date.
+    def _use(self, place: Path) -> None:
+        self.used.add(place.name)
+        write_json(self.records / f"{self.lesson}.json", {**stamp("record"), "used": sorted(self.used)}, indent=1)
 
-        Its name holds a hash of the code, the data, the seed and `inputs`, so nothing stale is ever read.
-        """
-        key = fingerprint(code_hash(layer), self._data_hash, self.seed, inputs)
-        folder, done = self.folder / f"{name}-{key}", self.folder / f"{name}-{key}.done"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / f".{name}.lock"):
-            if not (done.exists() and folder.exists()):
-                for stale in self.folder.glob(f"{name}-{'?' * len(key)}"):
-                    if stale != folder:
-                        stale.with_suffix(".done").unlink(missing_ok=True)
-                        shutil.rmtree(stale)
-                make(folder)
-                done.touch()
-        return folder
+    def cached(self, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        """`function(*args, **options)`, read from the cache unless its code or an argument's content has changed."""
+        place = place_in(self.cache, function, *args, **options)
+        self._use(place)
+        return result_at(place, function, *args, **options)
 
-    def record(self, path: Path, notebook: str, samples: int, source: str, **more: Any) -> None:
-        """Say in the manifest what made a figure or a table."""
-        manifest = self.figures / "manifest.json"
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.out / "runs" / ".manifest.lock"):
-            content = read_json(manifest) if manifest.exists() else {**stamp("manifest"), "files": {}}
-            check_stamp(manifest, content, "manifest")
-            entry = {"notebook": notebook, "profile": self.profile.name, "data": source, "seed": self.seed}
-            entry |= {"samples": samples, "hash": fingerprint(path), "code": code_hash(LAYERS[-1]), **more}
-            content["files"] = dict(sorted({**content["files"], path.name: entry}.items()))
-            content["settings"] = vars(self.profile)
-            content["assets"] = {name: asset_hash(name) for name in INPUT_ASSETS}
-            write_json(manifest, content, 1)
+    def give(self, name: str, value: Any) -> None:
+        """Hand a result on to later notebooks: arrays, paths, the library's records, or lists and dicts of them."""
+        lesson, key = self._giver(name), key_of(value)
+        # The key leaves out where files lie, and the stored value does not.
+        place = self.cache / f"given-{fingerprint(key, self._world, sorted(self.used))}"
+        with lock_of(place), job(place, key) as claim:
+            if not claim.done:
+                save_value(place, value, self.out)
+        self._use(place)
+        own = {setting: getattr(self.profile, setting) for setting in lesson.parameters if setting in SETTINGS}
+        record = {"key": key, "place": place.name, "needs": self.needs, "used": sorted(self.used), "world": self._world}
+        record |= {"notebook": str(lesson.path), "cells": lesson.hash, "chosen": self.chosen, "own settings": own}
+        write_json(self._record_path(name), {**stamp("record"), **record, "settings": self.inherited | own}, indent=1)
+
+    def need(self, name: str) -> Any:
+        """What an earlier notebook last gave under this name. If that is missing or stale, the notebook runs first."""
+        record = self._current(name)
+        if not self._is_intact(record):
+            record = self._current(name, damaged=True)
+        self.needs[name] = record["key"]
+        self.inherited |= record["settings"]
+        self._use(self.cache / record["place"])
+        return load_value(self.cache / record["place"], self.out)
+
+    def _record_path(self, name: str) -> Path:
+        return self.records / f"given {name}.json"
+
+    def _record(self, name: str) -> Record | None:
+        if not (path := self._record_path(name)).exists():
+            return None
+        check_stamp(path, record := read_json(path), "record")
+        return record
+
+    @staticmethod
+    def _giver(name: str) -> Lesson:
+        givers = {given: lesson for lesson in lessons_here() for given in lesson.gives}
+        if name not in givers:
+            raise InputError(f"no saved lesson gives {name!r}; they give {', '.join(givers)}")
+        return givers[name]
+
+    def _is_intact(self, record: Record) -> bool:
+        """Whether the result, and the files that it points to, are still what they were."""
+        try:
+            return key_of(load_value(self.cache / record["place"], self.out)) == record["key"]
+        except InputError:
+            return False
+
+    def _current(self, name: str, damaged: bool = False) -> Record:
+        """The record of a result, once the notebook that gives it, and those before that one, are up to date."""
+        lesson = self._giver(name)
+        with lock_of(self.records / lesson.path.stem):
+            record = self._record(name)
+            parameters = self.parameters
+            if record and not _was_edited(record):
+                other_settings = any(self.chosen.get(key, own) != own for key, own in record["own settings"].items())
+                stale = damaged or other_settings or record["world"] != self._world
+                if not stale and all(self._current(given)["key"] == key for given, key in record["needs"].items()):
+                    return record
+                parameters = {key: record["chosen"][key] for key in record["own settings"] if key in record["chosen"]}
+                parameters |= self.parameters
+            lesson.run(self.folder / "notebooks/first" / lesson.path.name, parameters, whole=False)
+            if not (record := self._record(name)):
+                raise InputError(f"{lesson.path}: ran, and did not give {name!r}")
+            return record
+
+
+def _was_edited(record: Record) -> bool:
+    """Whether the notebook that gave a result has been saved with other code since, or is no longer there."""
+    path = Path(record["notebook"])
+    return not path.exists() or Lesson(path).hash != record["cells"]

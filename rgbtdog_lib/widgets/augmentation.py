@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipywidgets as widgets
 import numpy as np
 
-from rgbtdog_lib.datasets.examples import StoredSet
+from rgbtdog_lib.datasets.examples import Examples
 from rgbtdog_lib.learn.augment import CHANCES, augmented
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.report.pictures import PALETTE, tiled, with_keypoints
@@ -13,11 +13,14 @@ from rgbtdog_lib.store.images import Picture
 from rgbtdog_lib.widgets.explorer import Explorer, slider
 
 
-def augmentation_explorer(examples: StoredSet) -> Explorer:
+def augmentation_explorer(examples: Examples) -> Explorer:
+    """One of a set's first examples, before and after the augmentations that are ticked."""
+
     def draw(example: int, seed: int, **chosen: bool) -> tuple[Picture, str]:
         before = Batch.of([examples[example].cropped(256)])
-        after = augmented(before, np.random.default_rng(seed), {name: float(on) for name, on in chosen.items()})
-        pictures = [before.images[0], with_keypoints(after.images[0], after.keypoints[0, :43]), PALETTE[after.parts[0]]]
+        chances = {name: float(on) for name, on in chosen.items()}
+        (after,) = augmented(before, np.random.default_rng(seed), chances).examples()
+        pictures = [before.images[0], with_keypoints(after.image, after.joints), PALETTE[after.parts]]
         return tiled(pictures), "Before, after, and the parts after. The dog's left is orange, its right blue."
 
     boxes = {name: widgets.Checkbox(name in ("horizontal flip", "hue and saturation")) for name in CHANCES}

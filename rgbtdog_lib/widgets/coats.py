@@ -14,12 +14,13 @@ from rgbtdog_lib.widgets.explorer import Explorer, choice, slider
 
 
 def coat_explorer() -> Explorer:
+    """The authored coat space, on a labrador."""
     space, dog = CoatSpace.authored(), Dog.of_breed("labrador")
     code = cache(lambda name: space.gamma(authored_coat(name)))
 
     def draw(mix: float, first: str, second: str, **extra: float) -> tuple[Picture, str]:
         gamma = (1 - mix) * code(first) + mix * code(second)
-        gamma[:4] += list(extra.values())
+        gamma[: len(extra)] += list(extra.values())
         return portrait(dog, space.texture(gamma), size=440), f"γ = {np.round(gamma.astype(float), 1).tolist()}"
 
     components = {f"component_{k}": slider(-2.0, 2.0) for k in range(1, 5)}

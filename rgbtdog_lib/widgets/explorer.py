@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import base64
-import io
 from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as widgets
-from PIL import Image
 
-from rgbtdog_lib.store.images import Picture
+from rgbtdog_lib.store.images import Picture, jpeg
 from rgbtdog_lib.store.parallel import one_thread
 
 
 def slider(low: float, high: float, value: float = 0.0) -> widgets.Widget:
+    """Of whole numbers, if `high` is one."""
     if isinstance(high, int):
         return widgets.IntSlider(int(value), min=low, max=high)
     return widgets.FloatSlider(value, min=low, max=high, step=0.05)
 
 
 def choice(options: Any, value: Any = None) -> widgets.Widget:
+    """A menu that starts on `value`, or on its first option."""
     return widgets.Dropdown(options=list(options), value=value or next(iter(options)))
-
-
-def jpeg(picture: Picture) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=92)
-    return buffer.getvalue()
 
 
 class Explorer(widgets.VBox):
@@ -35,7 +29,8 @@ class Explorer(widgets.VBox):
 
     def __init__(self, draw: Callable[..., tuple[Picture, str]], **controls: widgets.Widget) -> None:
         self.draw, self.controls = draw, controls
-        self.picture, self.caption = (widgets.Image(format="jpeg", layout={"max_width": "100%"}), widgets.Label())
+        self.picture = widgets.Image(format="jpeg", layout={"max_width": "100%"})
+        self.caption = widgets.Label()
         for name, control in controls.items():
             control.description = name.replace("_", " ")
             control.style.description_width = "initial" if isinstance(control, widgets.Checkbox) else "7em"
@@ -46,6 +41,7 @@ class Explorer(widgets.VBox):
         self.redraw()
 
     def redraw(self, change: Any = None) -> None:
+        """From the controls as they are now."""
         with one_thread():
             picture, self.caption.value = self.draw(**{name: control.value for name, control in self.controls.items()})
         self.picture.value = jpeg(picture)

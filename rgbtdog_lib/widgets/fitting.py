@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 import ipywidgets as widgets
 
 from rgbtdog_lib.fit.fitting import Fit, fit_dog
-from rgbtdog_lib.fit.settings import Settings
+from rgbtdog_lib.fit.settings import TERMS, Settings
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.report.pictures import fit_panels, tiled
-from rgbtdog_lib.store.images import Picture, read_photo
+from rgbtdog_lib.store.images import Picture
 from rgbtdog_lib.widgets.explorer import Explorer, slider
 
 
-def fit_explorer(dogs: list[LabelledDog], images: Path, settings: Settings) -> Explorer:
+def fit_explorer(dogs: list[LabelledDog], settings: Settings) -> Explorer:
+    """Each dog is fitted when it is first chosen, and again for each choice of terms."""
+
     @lru_cache(maxsize=32)
     def fitted(index: int, off: tuple[str, ...]) -> tuple[Fit, Picture]:
-        return fit_dog(dogs[index], replace(settings, off=(*settings.off, *off))), read_photo(
-            images / dogs[index].file_name
-        )
+        return fit_dog(dogs[index], replace(settings, off=(*settings.off, *off))), dogs[index].picture()
 
     def draw(progress: float, dog: int, **terms: bool) -> tuple[Picture, str]:
         fit, photo = fitted(dog, tuple(term for term, on in terms.items() if not on))
@@ -30,7 +29,5 @@ def fit_explorer(dogs: list[LabelledDog], images: Path, settings: Settings) -> E
         line += f" In the end: PCK {fit.pck:.0f}, IoU {fit.iou:.0f}, {fit.reason or 'accepted'}."
         return tiled(fit_panels(fit, photo, 256, step)), line
 
-    terms = ("keypoints", "silhouette", "pose", "shape", "angles", "collision", "ground")
-    return Explorer(
-        draw, progress=slider(0.0, 1.0, 1.0), dog=slider(0, len(dogs) - 1), **{t: widgets.Checkbox(True) for t in terms}
-    )
+    boxes = {term: widgets.Checkbox(True) for term in TERMS if settings.uses(term)}
+    return Explorer(draw, progress=slider(0.0, 1.0, 1.0), dog=slider(0, len(dogs) - 1), **boxes)

@@ -14,16 +14,16 @@ from rgbtdog_lib.widgets.explorer import Explorer, slider
 
 
 def latent_explorer(prior: PosePrior) -> Explorer:
-    dog, (_, slope) = Dog.of_breed("labrador"), prior.angles(np.zeros(LATENTS), slope=True)
+    """A slider for each of the six latents that move the most."""
+    dog = Dog.of_breed("labrador")
+    _, slope = prior.angles(np.zeros(LATENTS), slope=True)
     strongest = np.argsort(-np.linalg.norm(slope, axis=0))[:6]
 
     def draw(sample: int, **amounts: float) -> tuple[Picture, str]:
         z = np.random.default_rng(sample).normal(size=LATENTS) * (sample > 0)
         z[strongest] += list(amounts.values())
         picture = portrait(dog.but(pose=prior.decode(z)), authored_coat("yellow"), size=420)
-        return (
-            picture,
-            f"{LATENTS} numbers of length {np.linalg.norm(z):.1f} set {3 * len(MOVING)} angles. Sample 0 is z = 0.",
-        )
+        line = f"{LATENTS} numbers of length {np.linalg.norm(z):.1f} set {3 * len(MOVING)} angles. Sample 0 is z = 0."
+        return picture, line
 
     return Explorer(draw, sample=slider(0, 50), **{f"z{k}": slider(-3.0, 3.0) for k in strongest})

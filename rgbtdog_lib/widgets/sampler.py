@@ -11,6 +11,8 @@ from rgbtdog_lib.widgets.explorer import Explorer, slider
 
 
 def synth_explorer(sources: Sources) -> Explorer:
+    """Any sample, with the ingredients that are ticked."""
+
     def draw(sample: int, **ingredients: bool) -> tuple[Picture, str]:
         drawn = draw_sample(sources, sample, size=200, use=tuple(name for name, on in ingredients.items() if on))
         line = (

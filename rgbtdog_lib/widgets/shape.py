@@ -6,7 +6,7 @@ import numpy as np
 
 from rgbtdog_lib.body.breeds import BREEDS, EAR_CARRIAGE, carriage
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import TAIL
+from rgbtdog_lib.body.skeleton import NECK_AND_HEAD, TAIL, YAW
 from rgbtdog_lib.coat.pca import authored_coat
 from rgbtdog_lib.render.renderer import portrait
 from rgbtdog_lib.store.images import Picture
@@ -27,14 +27,17 @@ _DRAGGED = (
 
 
 def shape_explorer() -> Explorer:
+    """An authored build, with some of the named controls added to it."""
+
     def draw(orbit: float, breed: str, ears: str, look: float, wag: float, **controls: float) -> tuple[Picture, str]:
         dog = Dog.of_breed(breed)
         pose = dog.pose.copy() if ears == "the breed's" else carriage(ears)
-        pose[TAIL], pose[15:20, 2] = dog.pose[TAIL] + [0, 0, wag / 7], look / 5
+        pose[TAIL] = dog.pose[TAIL]
+        pose[TAIL, YAW] += wag / len(TAIL)
+        pose[NECK_AND_HEAD, YAW] = look / len(NECK_AND_HEAD)
         dog = dog.but(shape=dog.shape + dog.body.shape(None, **controls), pose=pose)
-        return portrait(
-            dog, authored_coat(BREEDS[breed].coat), np.radians(orbit), size=440
-        ), f"An authored {breed} build."
+        picture = portrait(dog, authored_coat(BREEDS[breed].coat), np.radians(orbit), size=440)
+        return picture, f"An authored {breed} build."
 
     return Explorer(
         draw,

@@ -14,16 +14,22 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from rgbtdog_lib.coat.atlas import to_atlas
+from rgbtdog_lib.fit.batch import ASSUMED_HEIGHT
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.labels.layouts import LANDMARKS, STANFORD
-from rgbtdog_lib.learn.networks import Network, load_network
-from rgbtdog_lib.learn.prediction import find_dogs, predict, predict_cropped
-from rgbtdog_lib.report.export import glb, upright
+from rgbtdog_lib.learn.base import Network
+from rgbtdog_lib.learn.detector import find_dogs
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.prediction import predict, predict_cropped
+from rgbtdog_lib.report.export import upright
+from rgbtdog_lib.report.gltf import glb
 from rgbtdog_lib.report.pictures import fit_panels, keypoint_colour, side_view, tiled
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.images import Picture, read_photo
 from rgbtdog_lib.widgets.explorer import Explorer, slider
+
+LONGEST = 900  # pixels that are kept of an upload: more than the networks can use
 
 
 class YourDog(Explorer):
@@ -39,16 +45,16 @@ class YourDog(Explorer):
         self.canvas.toolbar_visible = self.canvas.header_visible = self.canvas.footer_visible = False
         self.axes = self.canvas.figure.add_axes((0, 0, 1, 1))
         self.photo, self.labels = photo, predict_cropped(networks, photo).labels("your photo", STANFORD)
-        self.refit()
-        super().__init__(self.views, turn=slider(-180, 180, 50))
-        self.upload.observe(self.uploaded, "value")
-        self.canvas.mpl_connect("button_press_event", self.clicked)
-        hide.on_click(lambda _: self.place(None))
-        prepare.on_click(self.offer)
+        self._refit()
+        super().__init__(self._views, turn=slider(-180, 180, 50))
+        self.upload.observe(self._uploaded, "value")
+        self.canvas.mpl_connect("button_press_event", self._clicked)
+        hide.on_click(lambda _: self._place(None))
+        prepare.on_click(self._offer)
         tools = widgets.Box([self.upload, self.keypoint, hide, prepare, self.link], layout={"flex_flow": "row wrap"})
         self.children: tuple = (tools, self.canvas, *self.children)
 
-    def refit(self) -> None:
+    def _refit(self) -> None:
         self.axes.clear()
         self.axes.imshow(self.photo, extent=(0, self.photo.shape[1], len(self.photo), 0))
         colours = [keypoint_colour(name) for name in np.array(LANDMARKS)[self.labels.visible]]
@@ -58,36 +64,37 @@ class YourDog(Explorer):
         self.link.value, self.fit = "", None
         try:
             self.fit = fit_dog(self.labels)
-            self.coat, self.overlay = (lift_coat(self.fit, self.photo), fit_panels(self.fit, self.photo, 320)[1])
+            self.coat = lift_coat(self.fit, self.photo)
+            _, self.overlay, _ = fit_panels(self.fit, self.photo, 320)
             self.message = (
                 f"Doubtful: {self.fit.reason}." if self.fit.reason else "The fit, and the 3D dog in its own coat."
             )
         except InputError as error:
             self.message = f"{error}. Click to place more."
 
-    def views(self, turn: int) -> tuple[Picture, str]:
+    def _views(self, turn: int) -> tuple[Picture, str]:
         if self.fit is None:
             return np.full((8, 8, 3), 255, np.uint8), self.message
         return tiled([self.overlay, side_view(self.fit.dog, self.coat, 320, np.radians(turn))]), self.message
 
-    def place(self, xy: tuple[float, float] | None) -> None:
+    def _place(self, xy: tuple[float, float] | None) -> None:
         points, visible = self.labels.xy.copy(), self.labels.visible.copy()
         points[self.keypoint.index], visible[self.keypoint.index] = xy or (0, 0), xy is not None
         self.labels = self.labels.but(xy=points, visible=visible)
-        self.refit()
+        self._refit()
         self.redraw()
 
-    def clicked(self, click: Any) -> None:
+    def _clicked(self, click: Any) -> None:
         if click.inaxes:
-            self.place((click.xdata, click.ydata))
+            self._place((click.xdata, click.ydata))
 
-    def uploaded(self, change: Any) -> None:
+    def _uploaded(self, change: Any) -> None:
         self.caption.value = "Looking for the dog. The first time, this downloads two models."
         try:
             with TemporaryDirectory() as folder:
                 (path := Path(folder) / "photo").write_bytes(change["new"][0]["content"])
                 image = Image.fromarray(read_photo(path))
-            image.thumbnail((900, 900))
+            image.thumbnail((LONGEST, LONGEST))
             photo = np.array(image)
             if not (found := find_dogs(photo)):
                 raise InputError("No dog found in that photo")
@@ -96,11 +103,11 @@ class YourDog(Explorer):
             self.caption.value = str(error).replace(str(path), change["new"][0]["name"])
             return
         self.photo = photo
-        self.refit()
+        self._refit()
         self.redraw()
 
-    def offer(self, button: Any) -> None:
+    def _offer(self, button: Any) -> None:
         if self.fit:
-            data = glb(upright(self.fit.dog.with_height(0.5)), to_atlas(self.coat, self.fit.dog.body))
+            data = glb(upright(self.fit.dog.with_height(ASSUMED_HEIGHT)), to_atlas(self.coat, self.fit.dog.body))
             address = f"data:model/gltf-binary;base64,{base64.b64encode(data).decode()}"
             self.link.value = f'<a download="dog.glb" href="{address}"><u>Download dog.glb</u></a>'

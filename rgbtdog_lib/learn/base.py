@@ -1,0 +1,120 @@
+"""What every network must say for itself: its input, its losses, its optimiser, and how to read its output."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor, nn
+
+from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.learn.crops import Batch
+from rgbtdog_lib.learn.heatmaps import Heatmaps, LabelMaps, PartMaps, Places, Weights
+from rgbtdog_lib.store.files import fingerprint, save_arrays
+from rgbtdog_lib.store.images import Picture
+
+Images = UInt8[Tensor, "batch size size 3"]
+
+TASKS = ("keypoints", "parts")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# bfloat16 is several times faster where the processor has instructions for it, and far slower elsewhere.
+HALF = DEVICE.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+IMAGENET_MEAN, IMAGENET_SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)  # RGB, of 255: what DINOv2 and DETR expect
+# Adam forgets old gradients' sizes ten times sooner than by default, since our runs last only thousands of steps.
+BETAS = (0.9, 0.99)
+
+
+class Output(NamedTuple):
+    """What one stack gives, before any softmax."""
+
+    heatmaps: Heatmaps
+    parts: PartMaps
+
+
+class Targets(NamedTuple):
+    """What it should give."""
+
+    places: Places
+    weights: Weights
+    parts: LabelMaps
+    outlines: LabelMaps
+
+
+class Decoded(NamedTuple):
+    """What an output means."""
+
+    places: Places
+    confidence: Weights  # 0 to 1
+    chances: PartMaps  # of each class, adding up to 1
+
+
+def fastest_precision() -> Any:
+    """A context in which a network runs in bfloat16, where that is faster."""
+    return torch.autocast("cpu", torch.bfloat16, HALF)
+
+
+def normalised(images: Images) -> Float[Tensor, "batch 3 size size"]:
+    """With about zero mean and unit spread, and the channels first."""
+    mean, spread = torch.tensor([IMAGENET_MEAN, IMAGENET_SPREAD], device=images.device)
+    return ((images - mean) / spread).permute(0, 3, 1, 2)
+
+
+def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    """With batch normalisation and a ReLU after it."""
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Network(nn.Module):
+    """`forward` takes a batch's images, and its features if `prepared` adds any. It gives an `Output` a stack."""
+
+    size: int  # of its square input, in pixels
+    tasks: tuple[str, ...] = TASKS
+    task_weights: dict[str, float]
+    config: dict[str, Any]  # its name under "kind", and the arguments that build it again
+    notes: dict[str, Any]  # what it was trained on, and how that went
+
+    @staticmethod
+    def prepared(batch: Batch) -> Batch:
+        """What can be done to each crop once, before training."""
+        return batch
+
+    def varied(self, batch: Batch, random: np.random.Generator) -> Batch:
+        """What is done to each batch anew."""
+        return batch
+
+    def losses(self, output: Output, targets: Targets) -> dict[str, Tensor]:
+        """The loss of each of its tasks, for one stack."""
+        raise NotImplementedError
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        """A new one, for all of its parameters."""
+        raise NotImplementedError
+
+    def learning_rate(self, step: int, steps: int) -> float:
+        """At one step, from 0, of a run of `steps`."""
+        raise NotImplementedError
+
+    def decode(self, images: Images) -> Decoded:
+        """Its answer for some crops."""
+        raise NotImplementedError
+
+    def sharpened(self, background: Float[np.ndarray, "side side"], crop: Picture) -> Float[np.ndarray, "side side"]:
+        """The chance of background, once it has been enlarged to the crop's size."""
+        return background
+
+    @property
+    def hash(self) -> str:
+        """Of its weights. Predictions name their network by it."""
+        return fingerprint(*(value.cpu().numpy() for value in self.state_dict().values()))
+
+    def save(self, path: Path) -> None:
+        """Write an npz file. Weights are halved in precision, but not batch normalisation's wide-ranging statistics."""
+        arrays = {}
+        for name, value in self.state_dict().items():
+            halve = value.is_floating_point() and "running" not in name
+            arrays[name] = (value.half() if halve else value).cpu().numpy()
+        save_arrays(path, "network", arrays, **self.notes | {"config": self.config, "model": Body.load().hash})
