@@ -32,12 +32,11 @@ bench: .venv/installed
 	$(PY) -m pip install -q smplx
 	for name in posing retargeting interfaces scaling training paper_profile; do $(PY) benchmarks/$$name.py || exit 1; done
 	$(CONDA_PY) -m pip install -q moderngl
-	for name in rendering fitting; do $(CONDA_PY) benchmarks/$$name.py || exit 1; done
+	for name in rendering gradients fitting; do $(CONDA_PY) benchmarks/$$name.py || exit 1; done
 	$(PY) tools/build_docs.py
 
 studies: .venv/installed
-	$(PY) tools/studies.py "$$RGBTDOG_DATA" priors acceptance ingredients one_network self_training
-	$(CONDA_PY) tools/studies.py "$$RGBTDOG_DATA" colour
+	$(PY) tools/studies.py "$$RGBTDOG_DATA"
 	$(PY) tools/build_docs.py
 
 .venv/installed: pyproject.toml

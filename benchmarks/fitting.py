@@ -1,5 +1,6 @@
-"""CPU seconds a photo, on one core each, for three StanfordExtra test photos. Both solvers get the same eight starts,
-and the reference stops each stage as soon as it converges. Its soft silhouette is 64 pixels on a side."""
+"""CPU seconds a photo, on one core each, for three StanfordExtra test photos. Every solver gets the same eight
+starts, and the reference stops each stage as soon as it converges. On PyTorch3D its silhouette is 64 pixels on a
+side, a quarter of the work of the 128 that it has on our renderer."""
 
 import sys
 import time
@@ -16,11 +17,12 @@ from rgbtdog_lib.store.sources import data_folder
 
 
 def measure(task: tuple) -> dict[str, float]:
-    dog, solver, off = task
+    dog, settings = task
     torch.set_num_threads(1)
     fit_dog(dog)
+    fit_dog(dog, Settings(solver="reference", starts=1, silhouette_size=16))  # loads the compiled code
     start = time.process_time()
-    fit = fit_dog(dog, Settings(solver=solver, off=off))
+    fit = fit_dog(dog, settings)
     return {"CPU seconds": time.process_time() - start, "PCK": fit.pck, "IoU": fit.iou}
 
 
@@ -31,8 +33,11 @@ if __name__ == "__main__":
     photos, rows = Collection(data / "photos"), {}
     dogs = [dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "test"][::4]
     for name, off in (("keypoints", ("silhouette",)), ("keypoints and silhouette", ())):
-        for solver in ("fast", "reference"):
-            row = pd.DataFrame(mapped(measure, [(dog, solver, off) for dog in dogs], name, 3)).mean().to_dict()
+        solvers = {"fast": Settings(off=off), "reference": Settings(solver="reference", off=off)}
+        if not off:
+            solvers["reference on PyTorch3D"] = Settings(solver="reference", renderer="pytorch3d", silhouette_size=64)
+        for solver, settings in solvers.items():
+            row = pd.DataFrame(mapped(measure, [(dog, settings) for dog in dogs], name, 3)).mean().to_dict()
             rows[f"{solver}, {name}"] = row
             row["times the fast one"] = row["CPU seconds"] / rows[f"fast, {name}"]["CPU seconds"]
     record("fitting", __doc__, rows)

@@ -64,11 +64,11 @@ def compare(size: int) -> dict[str, float]:
 
     parts = np.frombuffer(mesa()[0], np.uint8).reshape(size, size, 4)[..., 3]
     assert (parts != ours()[1]).mean() < 0.002
-    tensors = (torch.tensor(points[:2426]).float(), torch.tensor(body.faces), torch.tensor(coat))
+    tensors = (torch.tensor(points[None, :2426]).float(), torch.tensor(body.faces), torch.tensor(coat[None]))
     times = {
         "ours": seconds(ours, 200),
         "llvmpipe": seconds(mesa, 200),
-        "PyTorch3D": seconds(lambda: p3d.render(*tensors, camera), 1, False),
+        "PyTorch3D": seconds(lambda: p3d.picture(*tensors, camera), 1, False),
     }
     return {n: 1000 * t for n, t in times.items()} | {f"{n} / ours": times[n] / times["ours"] for n in list(times)[1:]}
 

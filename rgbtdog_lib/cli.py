@@ -245,20 +245,19 @@ def export(
     joint_map: JointMap = None,
     up: Up = None,
     breed: Annotated[Optional[str], Option(help="An authored build, in place of --fit; else a labrador.")] = None,
-    coat: Annotated[Optional[str], Option(help="An authored coat, in place of its own.")] = None,
+    coat: Annotated[Optional[str], Option(help="An authored coat, or fitted for that of `fit --colour`.")] = None,
     images: Moved = None,
 ) -> None:
     """Write a rigged, textured 3D dog."""
-    from rgbtdog_lib.coat.pca import authored_atlas
     from rgbtdog_lib.report import export as files
 
     if fit is None and (number is not None or images):
         raise InputError(f"{'--images' if images else '--id'} needs --fit")
     if breed and fit:
         raise InputError("--breed and --fit each give the dog's build; choose one")
-    dog, atlas = files.fitted_dog(fit, number, images) if fit else files.breed_dog(breed or "labrador")
+    dog, atlas = files.fitted_dog(fit, number, images, coat) if fit else files.breed_dog(breed or "labrador", coat)
     clip = _clip(motion, joint_map, up)
-    files.export(out, dog, authored_atlas(coat) if coat else atlas, clip)
+    files.export(out, dog, atlas, clip)
     log.info("Wrote %s.", out)
 
 

@@ -187,7 +187,7 @@ def test_a_lifted_coat_has_the_dogs_colours_on_both_sides(dogs, body):
         return np.median(abs(lifted - coat).reshape(2, -1), 1).max()
 
     assert error(encode_mask(fit.rendering.silhouette)) < 0.06
-    # With no mask, a margin as wide as a leg is not trusted, so legs are guessed: hold it to half of a plain coat's error.
+    # With no mask, a margin as wide as a leg is not trusted, so legs are guessed: ask for half a plain coat's error.
     assert error(None) < 0.5 * np.median(abs(coat - coat.mean((0, 1, 2, 3))))
 
 

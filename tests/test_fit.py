@@ -4,11 +4,12 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from conftest import cli, files_in, stanford_entries
+from conftest import cli, files_in, in_process, stanford_entries
 from pycocotools.coco import COCO
 
-from rgbtdog_lib import InputError, Settings, fit_dog
+from rgbtdog_lib import CoatSpace, Dog, InputError, Settings, StoredSet, authored_coat, fit_dog
 from rgbtdog_lib.body.lbs import pose_points
+from rgbtdog_lib.coat.atlas import to_atlas
 from rgbtdog_lib.fit import batch, scores
 from rgbtdog_lib.fit.batch import fit_all
 from rgbtdog_lib.fit.contour import Contour
@@ -16,13 +17,15 @@ from rgbtdog_lib.fit.fast import descend
 from rgbtdog_lib.fit.fitting import camera_for, fit_sequence
 from rgbtdog_lib.fit.priors import shape_excess
 from rgbtdog_lib.fit.problem import Problem
+from rgbtdog_lib.fit.reference import COLOUR_STAGE, SCHEDULE, Objective
 from rgbtdog_lib.fit.starts import starts
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.masks import decode_mask, encode_mask
 from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
 from rgbtdog_lib.labels.records import dog_of, read_coco
 from rgbtdog_lib.render import p3d
-from rgbtdog_lib.store.images import read_ids
+from rgbtdog_lib.render.renderer import render
+from rgbtdog_lib.store.images import read_ids, read_photo, write_image
 
 
 @pytest.fixture
@@ -109,11 +112,59 @@ def test_a_sequence_shares_one_shape(stand_ins):
     assert np.ptp([fit.dog.shape for fit in fits], axis=0).max() < 0.01 and min(fit.iou for fit in fits) > 75
 
 
-def test_the_reference_solver_fits_keypoints_and_says_what_it_lacks(dogs):
-    assert fit_dog(dogs[0], Settings(solver="reference", starts=2, off=("silhouette",))).pck > 85
+def test_the_reference_solver_fits_keypoints_and_then_the_mask(dogs):
+    without, whole = (
+        fit_dog(dogs[0], Settings(solver="reference", starts=2, off=off)) for off in (("silhouette",), ())
+    )
+    assert without.pck > 85 and whole.pck > 85 and whole.iou > max(82, without.iou + 5) and whole.dog.gamma is None
     if not p3d.AVAILABLE:
         with pytest.raises(InputError, match="conda env create"):
-            fit_dog(dogs[0], Settings(solver="reference"))
+            fit_dog(dogs[0], Settings(solver="reference", starts=1, renderer="pytorch3d"))
+
+
+@pytest.mark.models
+def test_all_eight_terms_count_and_each_can_be_switched_off(dogs):
+    camera = camera_for(dogs[0], Settings.zoom)
+
+    def objective(*off):
+        return Objective(dogs[0], camera, Settings(solver="reference", colour=True, off=off))
+
+    unknowns = objective().unknowns_at(starts(dogs[0], camera, Settings())[0])
+    unknowns["gamma"].data += 1
+    given = unknowns, COLOUR_STAGE, torch.full((len(objective().spheres.pairs),), 0.2)
+    whole = objective()(*given)
+    assert len(SCHEDULE) == 8 and all(objective(term)(*given) < whole for term in SCHEDULE)
+    objective(*set(SCHEDULE) - {"colour"})(*given).backward()
+    assert all(
+        unknowns[name].grad.isfinite().all() and unknowns[name].grad.any() for name in ("gamma", "beta", "z", "t")
+    )
+
+
+@pytest.mark.models
+def test_the_command_stores_the_coat_that_lpips_finds_and_export_wears_it(dogs, fitted, body, tmp_path):
+    labels, space, truth = dogs[0], CoatSpace.authored(), authored_coat("black_and_tan")
+    fit = fit_dog(labels)
+    seen = render(fit.dog, fit.camera, truth)
+    write_image(tmp_path / "dog.png", seen.image)
+    labels = labels.but(file_name="dog.png", segmentation=encode_mask(seen.silhouette))
+    (tmp_path / "a.json").write_text(json.dumps(stanford_entries([labels])))
+    fits = tmp_path / "fits"
+    in_process("fit", tmp_path / "a.json", "--images", tmp_path, "--out", fits, "--solver", "reference", "--colour")
+
+    (record,) = read_coco(fits)["annotations"]
+    dog = Dog(**record["parameters"])
+    coat = space.coat_of(dog)
+    assert record["iou"] > 82 and abs(coat - truth).mean() < 0.5 * abs(space.mean - truth).mean()
+    with pytest.raises(InputError, match="made with coat space authored-"):
+        CoatSpace.of([truth, space.mean]).coat_of(dog)
+
+    in_process("export", "--fit", fits, "--coat", "fitted", "--out", tmp_path / "dog.obj")
+    np.testing.assert_array_equal(read_photo(tmp_path / "dog_coat.png"), to_atlas(coat, body))
+    assert "no fitted coat" in in_process(
+        "export", "--fit", fitted, "--coat", "fitted", "--out", tmp_path / "b.obj", ok=False
+    )
+    in_process("pgt", fits, "--out", tmp_path / "pgt")
+    assert StoredSet(tmp_path / "pgt")[0].parts.any()
 
 
 def test_the_command_writes_coco_that_agrees_with_itself(fitted, dogs):

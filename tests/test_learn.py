@@ -23,6 +23,7 @@ from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean
 from rgbtdog_lib.labels.records import read_coco
 from rgbtdog_lib.learn import training
 from rgbtdog_lib.learn.augment import CHANCES, augmented
+from rgbtdog_lib.learn.baseline import AverageDog
 from rgbtdog_lib.learn.crops import Batch, cut_crops, draw_batch
 from rgbtdog_lib.learn.detector import find_dogs
 from rgbtdog_lib.learn.head import outline_and_parts
@@ -31,6 +32,7 @@ from rgbtdog_lib.learn.hourglass import Hourglass, part_entropy
 from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.photos import predict_all
 from rgbtdog_lib.learn.prediction import predict, predict_cropped
+from rgbtdog_lib.learn.scoring import against_labels
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.images import read_photo
 
@@ -177,6 +179,19 @@ def test_your_own_coco_keypoints_are_a_training_set(tmp_path):
     theirs = StoredSet(tmp_path)[0]
     assert 0 < (theirs.weights > 0).sum() <= 24 and ((theirs.parts == UNKNOWN) == (ours.parts > 0)).all()
     np.testing.assert_allclose(theirs.keypoints[theirs.weights > 0], ours.keypoints[theirs.weights > 0], atol=0.01)
+
+
+def test_the_average_dog_ignores_the_picture_and_loses_to_a_network(stand_ins, bank):
+    average, dogs = AverageDog(LiveSet(40, Sources(bank), size=64)), stand_ins.test_dogs()
+    found, blind = (predict([average], photo, dogs[0].extent) for photo in (dogs[0].picture(), 0 * dogs[0].picture()))
+    np.testing.assert_equal(vars(found), vars(blind))
+    trivial, trained = (against_labels([network], dogs) for network in (average, load_network("hourglass")))
+    assert all(0 < mean(trivial[score]) < mean(trained[score]) for score in ("Avg", "IoU"))
+
+
+def test_no_scored_animal_shares_a_photo_with_a_training_dog(data):
+    photos = Collection(data / "photos")
+    assert {photos.split_of(animal.file_name) for animal in photos.other_species()} == {"test"}
 
 
 def test_the_small_shipped_network_finds_rendered_dogs(stand_ins):

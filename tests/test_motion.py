@@ -17,7 +17,7 @@ from rgbtdog_lib.labels.metrics import procrustes_error
 from rgbtdog_lib.motion.authored import authored_clip, authored_clips
 from rgbtdog_lib.motion.bvh import read_bvh
 from rgbtdog_lib.motion.clip import MOTIONS
-from rgbtdog_lib.motion.evidence import evaluate
+from rgbtdog_lib.motion.evidence import evaluate, evaluate_linear
 from rgbtdog_lib.motion.joint_maps import REQUIRED
 from rgbtdog_lib.motion.performer import calibrate
 from rgbtdog_lib.motion.retarget import retarget, retarget_all
@@ -196,5 +196,14 @@ def test_real_clips_retarget_and_the_shipped_prior_explains_held_out_ones(data):
     clips, reports = retarget_all(captured_dogs(data), Body.load(), stride=3)
     assert len(clips) == 55 and np.mean([report["joint error, % of body length"] for report in reports]) < 2
     found = evaluate(PosePrior.shipped(), held_out(clips)[1])
-    assert found["vertex error, cm"] < min(1.5, found["PCA of 40, cm"])
+    assert found["vertex error, cm"] < min(
+        1.5, evaluate_linear(PosePrior.shipped(), held_out(clips)[1], 40)["vertex error, cm"]
+    )
     assert found["plausible samples, %"] >= 98 and found["AUC, real against broken"] >= 0.95
+
+
+def test_a_collapsed_prior_is_plausible_but_covers_nothing():
+    prior, clips = PosePrior.shipped("authored"), authored_clips()
+    collapsed, whole = evaluate_linear(prior, clips, components=0, count=300), evaluate(prior, clips, count=300)
+    assert collapsed["plausible samples, %"] == 100 and collapsed["held-out poses covered, %"] < 5
+    assert whole["held-out poses covered, %"] > 30

@@ -20,21 +20,38 @@ def cell(table: str, row: str, column: str) -> str:
 
 
 def headline() -> str:
-    columns = ("paper: {}", "hourglass, {}", "our head, {}")
-    rows = {
-        f"Table {table} {measure}, trained on {name}": [cell(table, row, column.format(name)) for column in columns]
-        for table, row, measure in (("2", "Average", "PCK"), ("3", "Mean", "part IoU"))
-        for name in ("Synth", "Mixed")
+    """Like with like: the paper's numbers stand only beside its own network and recipe."""
+    baseline = "baseline: the average dog"
+    columns = {
+        "its hourglass (small) and recipe, here": "hourglass, {} (paper recipe)",
+        "with our rich recipe": "hourglass, {} (rich recipe)",
+        "and our head on DINOv2": "our head, {} (rich recipe)",
+        "the average dog": baseline,
     }
-    for name in ("Synth", "Mixed"):
-        for measure, row in (("PCK@0.15", "PCK@0.15, test dogs"), ("silhouette IoU", "silhouette IoU, both")):
-            theirs = cell("4", "paper: hourglass, Mixed", "Avg") if (name, measure) == ("Mixed", "PCK@0.15") else ""
-            ours = [cell("independent", row, column.format(name)) for column in columns[1:]]
-            rows[f"{measure} against people's labels, trained on {name}"] = [theirs, *ours]
-    frame = pd.DataFrame(rows, ["the paper", "its hourglass, small, here", "our head on DINOv2"]).T
+    measures = {
+        "Table 2 PCK": ("2", "Average"),
+        "Table 3 part IoU": ("3", "Mean"),
+        "PCK@0.15 against people's keypoints": ("independent", "PCK@0.15, test dogs"),
+        "silhouette IoU against people's masks": ("independent", "silhouette IoU, test dogs"),
+    }
+    rows = {}
+    for measure, (table, row) in measures.items():
+        for mix in ("Synth", "Mixed"):
+            theirs = cell(table, row, f"paper: {mix}") if table.isdigit() else ""
+            if (row, mix) == ("PCK@0.15, test dogs", "Mixed"):
+                theirs = cell("4", "paper: hourglass, Mixed", "Avg")
+            rows[f"{measure}, trained on {mix}"] = [
+                theirs,
+                *(cell(table, row, c.format(mix)) for c in columns.values()),
+            ]
+    frame = pd.DataFrame(rows, ["the paper", *columns]).T
+
     fitted, hidden, iou = (cell("fits", "with masks", column) for column in ("PCK, fitted", "PCK, hidden", "IoU"))
-    fits = f"Fits to the test dogs with masks reach PCK {fitted} on their keypoints, {hidden} on hidden ones,"
-    return f"{frame.to_markdown(disable_numparse=True)}\n\n{fits} and IoU {iou}.\n"
+    theirs_fitted, theirs_iou = (cell("fits", "reference solver", column) for column in ("PCK, fitted", "IoU"))
+    fits = f"Given their keypoints and masks, the paper's solver fits {cell('fits', 'with masks', 'dogs')} test dogs"
+    fits += f" with PCK {theirs_fitted} and IoU {theirs_iou}."
+    fits += f" Ours has {fitted} and {iou}, and PCK {hidden} on keypoints hidden from it."
+    return f"{frame.to_markdown(disable_numparse=True)}\n\n{fits}\n"
 
 
 def block(kind: str, name: str) -> str:

@@ -19,7 +19,10 @@ ROOT = Path(__file__).parents[1]
 
 if __name__ == "__main__":
     run = Run.start("laptop", sys.argv[1], ROOT)
-    for name, trained in {"head": "our head, Mixed", "hourglass": "hourglass, Mixed"}.items():
+    for name, trained in {
+        "head": "our head, Mixed (rich recipe)",
+        "hourglass": "hourglass, Mixed (rich recipe)",
+    }.items():
         shutil.copyfile(run.need("networks")[trained][0], ASSETS / f"network_{name}.npz")
     clips = [clip for split in run.need("clips").values() for clip in split]
     breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]

@@ -24,10 +24,12 @@ from rgbtdog_lib.datasets.sampling import INGREDIENTS
 from rgbtdog_lib.datasets.stand_ins import photos_of
 from rgbtdog_lib.fit.batch import read_fits
 from rgbtdog_lib.fit.fitting import fit_dog
+from rgbtdog_lib.fit.scores import score_all
 from rgbtdog_lib.fit.settings import Settings
+from rgbtdog_lib.labels.collection import splits
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
-from rgbtdog_lib.labels.metrics import landmark_hits, mean, mean_iou
+from rgbtdog_lib.labels.metrics import interval, landmark_hits, mean, mean_iou, pck
 from rgbtdog_lib.learn import scoring
 from rgbtdog_lib.learn.base import TASKS, Network
 from rgbtdog_lib.learn.head import Head
@@ -38,7 +40,6 @@ from rgbtdog_lib.learn.training import PGT_SHARE, train
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.evidence import evaluate
 from rgbtdog_lib.motion.vae import LOSSES, train_prior
-from rgbtdog_lib.render import p3d
 from rgbtdog_lib.report.tables import write_study
 from rgbtdog_lib.store.images import read_photo, write_image
 from rgbtdog_lib.store.parallel import mapped
@@ -80,7 +81,7 @@ def _corrupted(task: tuple[str, int, LabelledDog]) -> tuple[bool, float]:
 
 def acceptance(run: Run) -> Rows:
     """The first 60 training dogs with 12 keypoints or more, corrupted. PCK is against the clean labels."""
-    dogs, rows = [dog for dog in run.need("dogs")["train"] if dog.visible.sum() >= 12][:60], {}
+    dogs, rows = [dog for dog in photos_of(run).of_split("train") if dog.visible.sum() >= 12][:60], {}
     for kind in ("clean", "one label moved", "one left-right pair swapped", "labels shuffled", "labels scattered"):
         accepted, hits = zip(*mapped(_corrupted, [(kind, i, dog) for i, dog in enumerate(dogs)], kind))
         rows[kind] = {"accepted, %": 100 * mean(accepted), "PCK": mean(hits)}
@@ -94,11 +95,38 @@ def _reference_fit(dog: LabelledDog, settings: Settings) -> dict[str, float]:
 
 
 def colour(run: Run) -> Rows:
-    """The reference solver on four StanfordExtra training photos at 48 pixels, without the silhouette term."""
-    base, rows = Settings(solver="reference", silhouette_size=48, starts=2, off=("silhouette",)), {}
-    for name, used in (("without colour", False), ("with colour", True)):
-        task = partial(_reference_fit, settings=replace(base, colour=used))
-        rows[name] = pd.DataFrame(mapped(task, run.need("dogs")["train"][:4], name)).mean().to_dict()
+    """The reference solver on the first 16 training dogs with masks. The colour term is LPIPS."""
+    dogs = [dog for dog in photos_of(run).of_split("train") if dog.mask is not None][:16]
+    base = Settings(solver="reference")
+    recipes = {
+        "keypoints and priors": replace(base, off=("silhouette",)),
+        "and the silhouette": base,
+        "and the colour": replace(base, colour=True),
+    }
+    return {
+        name: pd.DataFrame(mapped(partial(_reference_fit, settings=settings), dogs, name)).mean().to_dict()
+        for name, settings in recipes.items()
+    }
+
+
+def prior_choice(run: Run) -> Rows:
+    """PCK on hidden keypoints, by the fast solver, on dogs with 8 keypoints or more: the validation dogs, and 300
+    Animal-Pose dogs whose photos we lack, so that they are in no data set. The lead is over the same dogs."""
+    photos = photos_of(run)
+    whole = [dog for dog in photos.stanford() + photos.animal_pose() if dog.visible.sum() >= 8]
+    validation = [dog for dog in whole if photos.split_of(dog.file_name) == "val"]
+    unused = [dog for dog in whole if dog.file_name not in splits()][:300]
+    dogs, found = validation + unused, {}
+    for name, kind in {"VAE and Gaussian": "both", "VAE alone": "vae", "Gaussian alone": "gaussian"}.items():
+        found[name] = pck([score.hidden for score in score_all(dogs, Settings(kind=kind))], dogs)
+    rows = {}
+    for name, each in found.items():
+        lead = each - found["VAE and Gaussian"]
+        rows[name] = {
+            f"validation ({len(validation)})": mean(each[: len(validation)]),
+            f"all ({len(dogs)})": mean(each),
+        }
+        rows[name] |= {"lead": mean(lead), **dict(zip(("95% interval, from", "to"), interval(lead)))}
     return rows
 
 
@@ -107,7 +135,7 @@ def _trained(run: Run, make: Callable[[], Network], sets: list[Examples], shares
 
 
 def _training_sets(run: Run) -> list[Examples]:
-    return [StoredSet(run.need("training sets")[name]) for name in ("PGT", "Synth")]
+    return [StoredSet(run.need("training sets")[name]) for name in ("PGT", "rich")]
 
 
 def _on_photos(run: Run, network: Network, *splits: str) -> dict[str, float]:
@@ -150,7 +178,7 @@ def self_training(run: Run) -> Rows:
         folder = Path(name)
         for index, (photo, _) in enumerate(photos_of(run).pet_masks("train")):
             write_image(folder / f"pets/{index}.jpg", read_photo(photo))
-        (teacher,) = run.need("networks")["our head, Mixed"]
+        (teacher,) = run.need("networks")["our head, Mixed (rich recipe)"]
         predict_all(folder / "pets", folder / "fits", teacher, cropped=True, fit=True)
         pets = StoredSet(write_pgt(folder / "fits", out=folder / "pgt"))
         plans = {"Mixed": (sets, MIXED), "with self-labelled pets": ([*sets, pets], [0.17, 0.75, 0.08])}
@@ -159,9 +187,9 @@ def self_training(run: Run) -> Rows:
 
 if __name__ == "__main__":
     laptop = Run.start("laptop", sys.argv[1], Path(__file__).parents[1])
-    known = {study.__name__: study for study in (priors, acceptance, colour, ingredients, one_network, self_training)}
+    known = {
+        study.__name__: study
+        for study in (priors, prior_choice, acceptance, colour, ingredients, one_network, self_training)
+    }
     for title in sys.argv[2:] or known:
-        if title == "colour" and not p3d.AVAILABLE:
-            print(f"colour: skipped; it needs {p3d.HOW_TO_GET}")
-            continue
         write_study(title, known[title].__doc__, known[title](laptop))

@@ -18,7 +18,7 @@ from rgbtdog_lib.store.errors import checked, within
 
 @dataclass(frozen=True, eq=False)
 class Dog:
-    """β, θ, r and t of Eq. 5, and a size. `points` poses them without torch."""
+    """β, θ, r, t and perhaps γ of Eq. 5, and a size. `points` poses them without torch."""
 
     shape: Shape = field(default_factory=lambda: Body.load().shape())
     pose: Pose = field(default_factory=lambda: np.zeros((N_JOINTS, 3)))  # the root's row is ignored
@@ -26,12 +26,16 @@ class Dog:
     translation: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))  # of the root
     scale: float = 1.0  # all shapes share one trunk size; this makes a chihuahua small
     body: Body = field(default_factory=Body.load, repr=False)
+    gamma: Float[np.ndarray, "gamma"] | None = None  # standard deviations, if a coat was fitted
+    coat_space: str | None = None  # the `hash` of the CoatSpace that γ is in
 
     def __post_init__(self) -> None:
         sizes = {"shape": (len(self.body.directions),), "pose": (N_JOINTS, 3), "rotation": (3,), "translation": (3,)}
         for name, size in sizes.items():
             object.__setattr__(self, name, checked(name, getattr(self, name), *size))
         self.pose[ROOT] = 0
+        if self.gamma is not None:
+            object.__setattr__(self, "gamma", checked("gamma", self.gamma, None))
         object.__setattr__(self, "scale", float(self.scale))
         within("scale", self.scale, 1e-3, 1e3)
 
@@ -74,9 +78,13 @@ class Dog:
 
     def to_json(self) -> dict[str, Any]:
         """The arguments that make this dog again, on the same body."""
-        names = ("shape", "pose", "rotation", "translation", "scale")
-        return {name: np.asarray(getattr(self, name)).tolist() for name in names}
+        numbers = {name: np.asarray(value).tolist() for name, value in self._numbers().items()}
+        return numbers | ({"coat_space": self.coat_space} if self.coat_space else {})
 
     def rounded(self) -> Dog:
         """Rounded to what is worth storing, so that the stored numbers render the same labels."""
-        return self.but(**{name: np.round(value, 5) for name, value in self.to_json().items()})
+        return self.but(**{name: np.round(value, 5) for name, value in self._numbers().items()})
+
+    def _numbers(self) -> dict[str, Any]:
+        names = ("shape", "pose", "rotation", "translation", "scale", "gamma")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

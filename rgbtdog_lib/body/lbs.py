@@ -7,7 +7,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from rgbtdog_lib.body.skeleton import N_JOINTS, PARENTS
+from rgbtdog_lib.body.skeleton import PARENTS
+
+CACHED_DOGS = 16  # whose blended matrices fit a processor's cache, which makes a large batch several times faster
 
 
 def joint_transforms(
@@ -30,12 +32,13 @@ def skin(
     weights: Float[Tensor, "point 43"],
 ) -> Float[Tensor, "batch point 3"]:
     """Move each point by the weighted mean of the joints' matrices."""
+    chunk = CACHED_DOGS if points.device.type == "cpu" else len(points)
     pieces = []
-    chunk = 16 if points.device.type == "cpu" else len(points)  # 16 dogs' matrices fit the cache
-    for some, moves in zip(points.split(chunk), transforms.split(chunk)):
-        blended = moves.permute(3, 0, 2, 1).reshape(-1, N_JOINTS) @ weights.T
-        *columns, posed = blended.view(4, len(some), 3, -1).unbind(0)
-        for column, coordinate in zip(columns, some.transpose(1, 2).contiguous().split(1, 1)):
+    for some_points, some_transforms in zip(points.split(chunk), transforms.split(chunk)):
+        # For each point, the three columns of its blended rotation, and its blended shift.
+        *columns, posed = torch.einsum("djrc,pj->cdrp", some_transforms, weights).unbind(0)  # dog, joint, row, point
+        coordinates = some_points.transpose(1, 2).contiguous().split(1, 1)
+        for column, coordinate in zip(columns, coordinates):
             posed = torch.addcmul(posed, column, coordinate)
         pieces.append(posed)
     return torch.cat(pieces).transpose(1, 2)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
+from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.template import Body, principal_components
 from rgbtdog_lib.coat.atlas import Texture, from_atlas
 from rgbtdog_lib.store.errors import InputError, checked, one_of
-from rgbtdog_lib.store.files import ASSETS, fingerprint, load_arrays, save_arrays
+from rgbtdog_lib.store.files import ASSETS, check_same, content_hash, fingerprint, load_arrays, save_arrays
 from rgbtdog_lib.store.images import Picture, photos_in, read_photo
 
 COATS = tuple(path.stem for path in photos_in(ASSETS / "coats"))
@@ -37,6 +38,7 @@ class CoatSpace:
 
     mean: Texture
     components: Float[np.ndarray, "gamma 4848 4 4 4 3"]  # E, each one standard deviation long
+    name: str | None = None  # stands for the arrays in `hash`, where they are computed anew on each computer
 
     @staticmethod
     def of(textures: Sequence[Texture]) -> CoatSpace:
@@ -49,7 +51,8 @@ class CoatSpace:
     @cache
     def authored() -> CoatSpace:
         """That of the 12 authored coats."""
-        return CoatSpace.of([authored_coat(name) for name in COATS])
+        space = CoatSpace.of([authored_coat(name) for name in COATS])
+        return replace(space, name=f"authored-{content_hash(ASSETS / 'coats')}")
 
     @staticmethod
     def from_folder(folder: Path) -> CoatSpace:
@@ -61,21 +64,31 @@ class CoatSpace:
         """A file that `save` wrote, or a folder of UV maps."""
         if Path(path).is_dir():
             return CoatSpace.from_folder(path)
-        return CoatSpace(**load_arrays(path, "coats")[0])
+        arrays, notes = load_arrays(path, "coats")
+        return CoatSpace(**arrays, name=notes.get("name"))
 
     def save(self, path: Path) -> None:
         """Write an npz file."""
-        save_arrays(path, "coats", {"mean": self.mean, "components": self.components})
+        save_arrays(path, "coats", {"mean": self.mean, "components": self.components}, name=self.name)
 
     @cached_property
     def hash(self) -> str:
-        """Of its arrays. γ means nothing without the space that it is in."""
-        return fingerprint(self.mean, self.components)
+        """γ means nothing without the space that it is in, and names it by this."""
+        return self.name or fingerprint(self.mean, self.components)
 
     def texture(self, gamma: Sequence[float] | np.ndarray) -> Texture:
         """Eq. 1, with γ in standard deviations."""
         weights = checked("gamma", gamma, len(self.components)).astype(np.float32)
         return np.clip(self.mean + np.tensordot(weights, self.components, 1), 0, 1)
+
+    def coat_of(self, dog: Dog) -> Texture:
+        """The coat that was fitted to a dog, which must have been in this space."""
+        if dog.gamma is None:
+            raise InputError(
+                "that dog has no fitted coat; `rgbtdog fit --solver reference --colour` fits one, given a mask"
+            )
+        check_same("gamma", "coat space", dog.coat_space or self.hash, self.hash)
+        return self.texture(dog.gamma)
 
     def gamma(self, texture: Texture) -> Float[np.ndarray, "gamma"]:
         """The γ whose texture is nearest to this one."""

@@ -139,6 +139,10 @@ def _usable_labels(folder: Path) -> list[LabelledDog]:
     return dogs
 
 
+def _compact(value: Any) -> Any:
+    return np.array(value) if isinstance(value, list) else value
+
+
 def _records(folder: Path) -> list[Record]:
     """Only what examples are made from, and that compactly: a set may have millions."""
     content = read_coco(folder)
@@ -147,7 +151,7 @@ def _records(folder: Path) -> list[Record]:
     kept = ("image", "photo", "body", "bbox", "camera", "labels", "segmentation")
     return [
         {key: record[key] for key in kept if key in record}
-        | {"parameters": {name: np.array(value) for name, value in record["parameters"].items()}}
+        | {"parameters": {name: _compact(value) for name, value in record["parameters"].items()}}
         | {"parts_file": folder / record["parts_file"]}
         for record in content["annotations"]
     ]

@@ -19,7 +19,7 @@ from rgbtdog_lib.store.images import Picture, read_photo
 
 BILINEAR = Image.Resampling.BILINEAR
 BACKGROUND_SIDE = 512  # pixels that are kept of a background's longer side
-# At three bytes a pixel these take 260 MB at most. A worker that grows by 300 MB is taken to leak, and replaced.
+# At three bytes a pixel these take 260 MB at most.
 BACKGROUNDS_KEPT = 330
 INVENTED_PLACES, INVENTED_SIDE = 48, 384
 GROUNDS = [(88, 120, 58), (118, 132, 70), (186, 166, 128), (128, 124, 120), (226, 228, 234), (132, 96, 66)]

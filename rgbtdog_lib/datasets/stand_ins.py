@@ -13,7 +13,7 @@ from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.skeleton import UP
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
 from rgbtdog_lib.datasets.pgt import write_pgt
-from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sample, Sources, draw_sample, film_frame, photograph
+from rgbtdog_lib.datasets.sampling import INGREDIENTS, RECIPES, Sample, Sources, draw_sample, film_frame, photograph
 from rgbtdog_lib.fit.batch import fit_all
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.labelled import LabelledDog
@@ -114,8 +114,9 @@ class StandIns(Collection):
         return StoredSet(cached(cache, write_pgt, cached(cache, fit_all, self.test_dogs())))
 
     def sets(self) -> dict[str, Examples]:
-        """That, and a small Synth that has no photo in it."""
-        return {"Synth": LiveSet(COUNT, Sources()), "PGT": self.pgt()}
+        """That, and a small Synth of each recipe, with no photo in it."""
+        synths = {f"Synth, {name} recipe": LiveSet(COUNT, Sources(), ingredients=use) for name, use in RECIPES.items()}
+        return {**synths, "PGT": self.pgt()}
 
 
 def _labelled(folder: Path, name: str, sample: Sample, layout: Layout = STANFORD, **more: Any) -> LabelledDog:

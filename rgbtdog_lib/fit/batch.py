@@ -26,6 +26,7 @@ from rgbtdog_lib.store.jobs import job
 
 ASSUMED_HEIGHT = 0.5  # metres at the withers: a middle-sized dog
 HEIGHTS = (0.05, 2)  # metres; beyond these, the unit must be wrong
+OWN_COATS = "coats.npz"  # beside the annotations, if γ is not in the authored space
 
 
 class Entry(NamedTuple):
@@ -176,5 +177,7 @@ def fit_all(
             chunks = claim.chunks(task, list(groups.values()), "fitting", **where)
             info: Record = {"description": "Model-labelled: fits to people's labels", "prior": settings.prior.hash}
             info |= {"assumed": assumptions(settings, height), "images": _photo_folder(dogs)}
+            if settings.coats:
+                settings.coats.save(claim.folder / OWN_COATS)
             records.write_coco(claim.folder, map(read_json, chunks), JOINT_LAYOUT, settings.body, **info)
     return claim.folder

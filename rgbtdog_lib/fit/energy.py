@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import cache
 from typing import Any
 
@@ -58,7 +59,9 @@ def collision_energy(points: Float[Tensor, "2469 3"], spheres: Spheres, clearanc
 def _lpips() -> Any:
     import lpips
 
-    metric = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="torchvision")  # of the old arguments that lpips gives it
+        metric = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
     weights = pretrained(PERCEPTUAL).state_dict()
     metric.net.load_state_dict({k: weights[f"features.{k.split('.', 1)[1]}"] for k in metric.net.state_dict()})
     return metric.requires_grad_(False)
@@ -67,3 +70,8 @@ def _lpips() -> Any:
 def colour_energy(rendered: Float[Tensor, "height width 3"], photo: Float[Tensor, "height width 3"]) -> Tensor:
     """E_RGB: the LPIPS distance between two pictures in [0, 1] whose backgrounds are black."""
     return _lpips()(*(image.permute(2, 0, 1)[None] for image in (rendered, photo)), normalize=True).sum()
+
+
+def pixel_energy(rendered: Float[Tensor, "height width 3"], photo: Float[Tensor, "height width 3"]) -> Tensor:
+    """In place of E_RGB where its weights cannot be had: the root mean square difference, which is about as large."""
+    return (rendered - photo).square().sum(-1).mean().sqrt()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,27 +20,28 @@ from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.fit.starts import Start, starts
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.model import DogModel, Mesh
-from rgbtdog_lib.render import p3d
+from rgbtdog_lib.render import differentiable, p3d
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.window import Window
-from rgbtdog_lib.store.errors import InputError
 
-# λ of each term in each of four stages. The paper gives none. As in SMPLify-X, the priors start strong and
-# weaken, so that the dog finds its place before it bends; collision and the pictures' terms come in late.
+# λ of each term in each stage. The paper gives none. As in SMPLify-X, the priors start strong and weaken, so that
+# the dog finds its place before it bends; collision and the pictures' terms come in late. The last stage runs only
+# with colour. They were balanced on training and validation dogs, for IoU without mangling them.
 SCHEDULE = {
-    "keypoints": (100, 100, 100, 100),
-    "pose": (1, 0.3, 0.1, 0.05),
-    "shape": (3, 1, 0.3, 0.1),
-    "angles": (0.3, 0.1, 0.03, 0.03),
-    "collision": (0, 0, 0.003, 0.01),
-    "silhouette": (0, 0, 10, 30),
-    "colour": (0, 0, 0, 20),
-    "texture": (0, 0, 0, 0.1),
+    "keypoints": (100, 100, 200, 300, 300),
+    "pose": (1, 0.3, 0.2, 0.15, 0.15),
+    "shape": (3, 1, 1, 0.7, 0.7),
+    "angles": (0.3, 0.1, 0.03, 0.03, 0.03),
+    "collision": (0, 0, 0.02, 0.1, 0.1),
+    "silhouette": (0, 0, 50, 300, 300),
+    "colour": (0, 0, 0, 0, 100),
+    "texture": (0, 0, 0, 0, 0.3),
 }
-KEYPOINT_SCALES = (1.0, 0.5, 0.3, 0.3)  # of the Geman-McClure function, over √area: wide while the dog is far off
-STAGES = range(len(KEYPOINT_SCALES))
-EDGE = 5e-5  # the soft silhouette's sigma: about a quarter of a pixel at 64 pixels
-MOST_ITERATIONS = 100  # of one stage
+NEED_A_MASK = ("silhouette", "colour", "texture")
+KEYPOINT_SCALES = (1.0, 0.5, 0.5, 0.4, 0.4)  # of the Geman-McClure function, over √area: wide while the dog is far off
+*STAGES, COLOUR_STAGE = range(len(KEYPOINT_SCALES))
+EDGE = 0.3  # pixels over which the soft silhouette fades: a wider edge makes the dog look fatter than it is
+ITERATIONS = (50, 100, 100, 250, 20)  # at most: the first stage runs for every start, and LPIPS makes the last slow
 SMALLEST_GAIN = 1e-4  # of an iteration, below which a stage ends
 
 Unknowns = dict[str, Tensor]  # beta, controls, gamma, z, r and t, each for one dog
@@ -54,7 +56,7 @@ class Guess:
     mesh: Mesh  # a batch of one, in metres in the camera's frame; its landmarks are the labels' keypoints
     labels: LabelledDog
     camera: Camera
-    stage: int  # 0 to 3
+    stage: int  # 0 to 4
     clearance: Float[Tensor, "pair"]  # metres that each pair of collision spheres must keep
 
 
@@ -69,21 +71,18 @@ class Objective:
         self.spheres = Spheres.of(settings.body)
         self.coder = settings.coder or coder_of(settings.prior, settings.prior_kind)
         self.gaussian = LinearCoder.gaussian(settings.prior)
-        self.window = Window.around(labels.extent, settings.silhouette_size)
+        self.renderer = p3d if settings.renderer == "pytorch3d" else differentiable
 
-        pictured = {"silhouette", "colour"}
         self.active = [name for name in SCHEDULE if settings.uses(name)]
         if labels.mask is None:
-            self.active = [name for name in self.active if name not in pictured]
-        elif pictured & set(self.active):
-            if not p3d.AVAILABLE:
-                raise InputError(
-                    f"the reference silhouette and colour terms need {p3d.HOW_TO_GET}; or pass --off silhouette"
-                )
-            cover = np.repeat(labels.mask[..., None], 3, 2) * np.uint8(255)  # as a picture, for smooth edges
-            self.mask = torch.tensor(self.window(cover)[..., 0]) / 255
+            self.active = [name for name in self.active if name not in NEED_A_MASK]
+            return
+        cover = np.repeat(labels.mask[..., None], 3, 2) * np.uint8(255)  # as a picture, for smooth edges
+        self.window = Window.around(labels.extent, settings.silhouette_size)
+        self.mask = torch.tensor(self.window(cover)[..., 0]) / 255
         if "colour" in self.active:
-            self.photo = torch.tensor(self.window(labels.picture())) / 255 * self.mask[..., None]
+            self.small = Window.around(labels.extent, settings.colour_size)
+            self.photo = torch.tensor(self.small(labels.picture() & cover)) / 255
 
     def keypoints(self, guess: Guess) -> Tensor:
         """E_J."""
@@ -114,14 +113,18 @@ class Objective:
 
     def silhouette(self, guess: Guess) -> Tensor:
         """E_S."""
-        soft = p3d.soft_silhouette(guess.mesh.vertices[0], self.model.faces, self.window.camera(self.camera), EDGE)
-        return energy.silhouette_energy(soft, self.mask)
+        camera = self.window.camera(self.camera)
+        sigma = (EDGE / (camera.width / 2)) ** 2
+        soft = self.renderer.soft_silhouette(guess.mesh.vertices, self.model.faces, camera, sigma)
+        return energy.silhouette_energy(soft[0], self.mask)
 
     def colour(self, guess: Guess) -> Tensor:
         """E_RGB."""
-        texture = self.model.texture(guess.unknowns["gamma"][None])[0]
-        picture, _, _ = p3d.render(guess.mesh.vertices[0], self.model.faces, texture, self.window.camera(self.camera))
-        return energy.colour_energy(picture, self.photo)
+        texture = self.model.texture(guess.unknowns["gamma"][None])
+        (picture,) = self.renderer.picture(
+            guess.mesh.vertices, self.model.faces, texture, self.small.camera(self.camera)
+        )
+        return (energy.colour_energy if self.settings.perceptual else energy.pixel_energy)(picture, self.photo)
 
     def texture(self, guess: Guess) -> Tensor:
         """E_γ."""
@@ -149,7 +152,7 @@ class Objective:
         values = {
             "beta": (start.dog.shape if shape is None else shape)[:n_beta],
             "controls": (0 * start.dog.shape if shape is None else shape)[n_beta:],
-            "gamma": np.zeros(len(self.model.coats.components) if self.settings.colour else 0),
+            "gamma": np.zeros(len(self.model.coats.components) if "colour" in self.active else 0),
             "z": code,
             "r": start.dog.rotation,
             "t": start.dog.translation,
@@ -164,22 +167,26 @@ class Objective:
         shape = torch.cat([unknowns["beta"], unknowns["controls"]])
         pose = self.coder.decode_pose(unknowns["z"][None])[0]
         rotation, translation = unknowns["r"].detach(), unknowns["t"].detach()
-        return Dog(shape.numpy(), pose.numpy(), rotation.numpy(), translation.numpy(), body=self.settings.body)
+        dog = Dog(shape.numpy(), pose.numpy(), rotation.numpy(), translation.numpy(), body=self.settings.body)
+        if "colour" not in self.active:
+            return dog
+        return dog.but(gamma=unknowns["gamma"].detach().numpy(), coat_space=self.model.coats.hash)
 
-    def minimise(self, unknowns: Unknowns, stage: int) -> float:
-        """One stage of L-BFGS, in place. Returns the lowest energy that it met."""
+    def minimise(self, unknowns: Unknowns, stage: int, only: str | None = None) -> float:
+        """One stage of L-BFGS, in place, on every free unknown or `only` on one. Returns the lowest energy."""
         rest = self.settings.body.shaped(self.dog(unknowns).shape)
         clearance = torch.tensor(self.spheres.clearance(rest), dtype=torch.float32)
         free = [value for value in unknowns.values() if value.requires_grad and value.numel()]
+        free = [unknowns[only]] if only else free
         optimiser = torch.optim.LBFGS(
-            free, max_iter=MOST_ITERATIONS, tolerance_change=SMALLEST_GAIN, line_search_fn="strong_wolfe"
+            free, max_iter=ITERATIONS[stage], tolerance_change=SMALLEST_GAIN, line_search_fn="strong_wolfe"
         )
         energies = []
 
         def closure() -> Tensor:
             optimiser.zero_grad()
             total = self(unknowns, stage, clearance)
-            total.backward()
+            total.backward(inputs=free)
             energies.append(total.item())
             return total
 
@@ -187,6 +194,18 @@ class Objective:
         return min(energies)
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """One dog is too small to share out, and so the fit is the same to the last bit with any number of workers."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@_one_thread()
 def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape | None = None) -> list[Dog]:
     """The dog at the start and after each stage. Every start gets the first stage, and the best goes on."""
     objective = Objective(labels, camera, settings)
@@ -195,5 +214,10 @@ def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape 
     steps = [start.dog, objective.dog(unknowns)]
     for stage in STAGES[1:]:
         objective.minimise(unknowns, stage)
+        steps.append(objective.dog(unknowns))
+    if "colour" in objective.active:
+        # The coat first: beside the far stiffer pose it would never get to move.
+        objective.minimise(unknowns, COLOUR_STAGE, only="gamma")
+        objective.minimise(unknowns, COLOUR_STAGE)
         steps.append(objective.dog(unknowns))
     return steps

@@ -39,16 +39,16 @@ class Score(NamedTuple):
     accepted: bool
 
 
-def score(labels: LabelledDog, settings: Settings) -> Score:
-    """A dog that cannot be fitted misses every keypoint."""
+def score(labels: LabelledDog, settings: Settings, hide: bool = True) -> Score:
+    """A dog that cannot be fitted misses every keypoint. Unless `hide`, there is one fit, and `hidden` is all NaN."""
     missed = np.where(labels.visible, 0.0, np.nan)
     try:
         fit = fit_dog(labels, settings)
     except InputError:
-        return Score(missed, missed, np.nan if labels.mask is None else 0, False)
+        return Score(missed, missed if hide else np.nan * missed, np.nan if labels.mask is None else 0, False)
     hidden = np.full(len(missed), np.nan)
     order = np.random.default_rng(0).permutation(np.flatnonzero(labels.visible))
-    for fold in range(FOLDS):
+    for fold in range(FOLDS if hide else 0):
         kept, slots = labels.visible.copy(), order[fold::FOLDS]
         kept[slots] = False
         try:
@@ -58,9 +58,9 @@ def score(labels: LabelledDog, settings: Settings) -> Score:
     return Score(landmark_hits(fit.keypoints, labels), hidden, fit.iou, fit.reason is None)
 
 
-def score_all(dogs: Sequence[LabelledDog], settings: Settings) -> list[Score]:
+def score_all(dogs: Sequence[LabelledDog], settings: Settings, hide: bool = True) -> list[Score]:
     """The `score` of each dog, on all cores."""
-    return list(mapped(partial(score, settings=settings), dogs, "scoring fits"))
+    return list(mapped(partial(score, settings=settings, hide=hide), dogs, "scoring fits"))
 
 
 def summary(dogs: Sequence[LabelledDog], scores: Sequence[Score]) -> dict[str, Any]:

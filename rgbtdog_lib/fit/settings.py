@@ -24,6 +24,7 @@ class Settings:
     """Spreads are the fast solver's standard deviations, chosen on the training and validation dogs."""
 
     prior: PosePrior = field(default_factory=PosePrior.shipped, repr=False)
+    # On 351 validation and spare dogs, "both" places hidden keypoints best, by about a point: see `make studies`.
     kind: str | None = None  # one of PRIORS; None is "both" for the fast solver, and the paper's "vae" for the other
     off: tuple[str, ...] = ()  # of TERMS
     solver: str = "fast"  # or "reference"
@@ -40,7 +41,10 @@ class Settings:
     floor_spread: float = 0.02  # metres
 
     # The rest are for the reference solver alone.
-    silhouette_size: int = 64  # pixels on a side
+    renderer: str = "ours"  # or "pytorch3d", which gives the same gradients hundreds of times more slowly
+    silhouette_size: int = 128  # pixels on a side
+    colour_size: int = 64  # likewise; LPIPS takes most of the time, in proportion to the pixels
+    perceptual: bool = True  # the colour term is LPIPS, which downloads VGG-16; else the pixels' own differences
     colour: bool = False  # adds the colour and texture terms, which the paper leaves out as well
     coats: CoatSpace | None = field(default=None, repr=False)  # for those; None is the authored space
     terms: tuple[Callable[..., Any], ...] = ()  # your own: each takes a `reference.Guess`, and gives an energy
@@ -48,6 +52,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         one_of("solver", self.solver, ("fast", "reference"))
+        one_of("renderer", self.renderer, ("ours", "pytorch3d"))
         one_of("kind", self.prior_kind, PRIORS)
         within("zoom", self.zoom, 0.2, 100)
         within("starts", self.starts, 1, 64)

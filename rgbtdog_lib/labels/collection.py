@@ -88,10 +88,10 @@ class Collection:
         return [dog for dog in self.dogs() if self.split_of(dog.file_name) == split]
 
     def other_species(self) -> list[LabelledDog]:
-        """Cats, cows, horses and sheep with keypoints."""
+        """Cats, cows, horses and sheep with keypoints, from test photos: others share theirs with training dogs."""
         names = ("cat", "cow", "horse", "sheep")
         every = [self._read("animal_pose/keypoints.json", "animal_pose/images", name) for name in names]
-        return [animal for animals in every for animal in animals if animal.file_name in splits(True)]
+        return [animal for animals in every for animal in animals if splits(True).get(animal.file_name) == "test"]
 
     def video(self) -> list[LabelledDog]:
         """The labelled frames of BADJA's dog."""

@@ -66,11 +66,13 @@ def against_parts(networks: Sequence[Network], parts: Mapped) -> Int[np.ndarray,
     return np.array(counts).reshape(-1, 2, len(COARSE))
 
 
-def in_unknown(networks: Sequence[Network], fits: Sequence[Fit]) -> Float[np.ndarray, "dog"]:
-    """For fits with masks: the percentage of PGT's unknown pixels on which the network agrees with the mask."""
-    shares = []
+def in_unknown(networks: Sequence[Network], fits: Sequence[Fit]) -> Scores:
+    """For fits with masks: the percentage of PGT's unknown pixels where the network is `right`, and that are `dog`."""
+    right, dog = [], []
     for fit in fits:
         found = predict(networks, fit.labels.picture(), fit.labels.extent)
-        agrees = (found.parts > 0) == fit.labels.mask
-        shares.append(100 * agrees[pgt_parts(fit) == UNKNOWN].mean())
-    return np.array(shares)
+        unknown = pgt_parts(fit) == UNKNOWN
+        truth = np.asarray(fit.labels.mask)[unknown]
+        right.append(100 * ((found.parts[unknown] > 0) == truth).mean())
+        dog.append(100 * truth.mean())
+    return {"right": np.array(right), "dog": np.array(dog)}

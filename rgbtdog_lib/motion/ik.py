@@ -43,7 +43,7 @@ _FEET = np.concatenate([TOES, PAWS])
 _OTHER_LOW_JOINTS = np.concatenate([WRISTS_AND_HOCKS, span("Tail2", "TailEnd"), [J["Nose"]]])
 
 
-class _Solver:
+class Solver:
     """Gauss-Newton for one frame at a time. The markers are the points that start `rig`."""
 
     def __init__(self, rig: Rig, shape: Shape, weights: Float[np.ndarray, "marker"]) -> None:
@@ -117,7 +117,7 @@ def solve_apart(
     rig: Rig, shape: Shape, targets: Float[np.ndarray, "frame marker 3"], weights: Float[np.ndarray, "marker"]
 ) -> Float[np.ndarray, "frame parameter"]:
     """A parameter vector for each of some unrelated frames. Targets are in metres, with the floor at z = 0."""
-    solver = _Solver(rig, shape, weights)
+    solver = Solver(rig, shape, weights)
     return np.stack([solver.descend(target)[1] for target in targets])
 
 
@@ -125,7 +125,7 @@ def solve(
     rig: Rig, shape: Shape, targets: Float[np.ndarray, "frame marker 3"], weights: Float[np.ndarray, "marker"]
 ) -> Float[np.ndarray, "frame parameter"]:
     """The same for the frames of one clip, each started from the one before."""
-    solver = _Solver(rig, shape, weights)
+    solver = Solver(rig, shape, weights)
     solved = np.empty((len(targets), len(solver.standing)))
     x = None
     for frame, target in enumerate(targets):

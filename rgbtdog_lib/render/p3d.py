@@ -1,24 +1,27 @@
-"""The PyTorch3D back end: the differentiable reference, and the oracle for our rasteriser."""
+"""The PyTorch3D back end: the same two functions as `differentiable.py`, and the oracle for our rasteriser."""
 
 from __future__ import annotations
 
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from rgbtdog_lib.render.camera import Camera
+from rgbtdog_lib.render.differentiable import Faces, Textures, Vertices, lit
 from rgbtdog_lib.render.renderer import Light
+from rgbtdog_lib.render.soft import REACH
 from rgbtdog_lib.store.errors import InputError
 
 AVAILABLE = find_spec("pytorch3d") is not None
 HOW_TO_GET = "PyTorch3D, which comes with the conda environment: conda env create -f environment.yml"
+FACES_A_PIXEL = 100  # it keeps only the nearest in depth; with fewer, those that cover the pixel are often lost
 
 
-def _rasterise(vertices: Tensor, faces: Tensor, camera: Camera, texture: Any = None, **settings: Any) -> tuple:
+def rasterise(vertices: Vertices, faces: Faces, camera: Camera, **settings: Any) -> tuple:
+    """PyTorch3D's meshes and fragments. `settings` are its rasteriser's."""
     if not AVAILABLE:
         raise InputError(f"this needs {HOW_TO_GET}")
     from pytorch3d.renderer import MeshRasterizer, RasterizationSettings
@@ -30,17 +33,17 @@ def _rasterise(vertices: Tensor, faces: Tensor, camera: Camera, texture: Any = N
     cameras = cameras_from_opencv_projection(
         torch.eye(3).to(vertices)[None], vertices.new_zeros(1, 3), matrix, vertices.new_tensor([size])
     )
-    mesh = Meshes([vertices], [faces], texture)
+    mesh = Meshes(vertices, faces.expand(len(vertices), -1, -1))
     rasteriser = MeshRasterizer(cameras, RasterizationSettings(size, perspective_correct=True, **settings))
     return mesh, rasteriser(mesh)
 
 
 def soft_silhouette(
-    vertices: Float[Tensor, "2426 3"], faces: Tensor, camera: Camera, sigma: float = 1e-4
-) -> Float[Tensor, "height width"]:
-    """The chance that each pixel is dog. `sigma` is the edge's squared width, in half pictures."""
-    _, fragments = _rasterise(vertices, faces, camera, blur_radius=np.log(9999) * sigma, faces_per_pixel=40)
-    cover = torch.sigmoid(-fragments.dists[0] / sigma) * (fragments.pix_to_face[0] >= 0)
+    vertices: Vertices, faces: Faces, camera: Camera, sigma: float = 1e-4
+) -> Float[Tensor, "batch height width"]:
+    """The chance that each pixel is dog. `sigma` is the edge's squared width, in halves of the shorter side."""
+    _, fragments = rasterise(vertices, faces, camera, blur_radius=REACH * sigma, faces_per_pixel=FACES_A_PIXEL)
+    cover = torch.sigmoid(-fragments.dists / sigma) * (fragments.pix_to_face >= 0)
     return 1 - (1 - cover).prod(-1)
 
 
@@ -55,21 +58,15 @@ def square_atlas(texture: Float[Tensor, "4848 d d d 3"], side: int = 6) -> Float
     return read[:, :, 0].permute(0, 2, 3, 1)
 
 
-def render(
-    vertices: Float[Tensor, "2426 3"],
-    faces: Tensor,
-    texture: Float[Tensor, "4848 d d d 3"],
-    camera: Camera,
-    light: Light | None = None,
-) -> tuple[Float[Tensor, "height width 3"], Tensor, Tensor]:
-    """The picture in [0, 1], each pixel's face (or -1) and its depth in metres (or 0)."""
-    mesh, fragments = _rasterise(vertices, faces, camera)
+def picture(
+    vertices: Vertices, faces: Faces, textures: Textures, camera: Camera, light: Light | None = None
+) -> Float[Tensor, "batch height width 3"]:
+    """In [0, 1], and black where there is no dog."""
+    meshes, fragments = rasterise(vertices, faces, camera)
     from pytorch3d.ops import interpolate_face_attributes
     from pytorch3d.renderer import TexturesAtlas
 
-    light = light or Light()
-    towards, diffuse, ambient = (vertices.new_tensor(v) for v in (light.towards, light.diffuse, light.ambient))
-    lit = (mesh.verts_normals_packed() @ (towards / towards.norm())).clamp(min=0)[:, None] * diffuse + ambient
-    lit = interpolate_face_attributes(fragments.pix_to_face, fragments.bary_coords, lit[faces])
-    colours = TexturesAtlas(square_atlas(texture)[None]).sample_textures(fragments) * lit
-    return (colours[0, :, :, 0].clamp(0, 1), fragments.pix_to_face[0, ..., 0], fragments.zbuf[0, ..., 0].clamp(min=0))
+    at_corners = lit(meshes.verts_normals_packed(), light or Light())[meshes.faces_packed()]
+    shading = interpolate_face_attributes(fragments.pix_to_face, fragments.bary_coords, at_corners)
+    squares = torch.stack([square_atlas(texture) for texture in textures]).expand(len(vertices), -1, -1, -1, -1)
+    return (TexturesAtlas(squares).sample_textures(fragments) * shading)[..., 0, :].clamp(0, 1)

@@ -10,8 +10,8 @@ from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.template import N_VERTICES
 from rgbtdog_lib.coat.atlas import to_atlas
-from rgbtdog_lib.coat.pca import authored_atlas
-from rgbtdog_lib.fit.batch import fit_of
+from rgbtdog_lib.coat.pca import COATS, CoatSpace, authored_atlas
+from rgbtdog_lib.fit.batch import OWN_COATS, fit_of
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.priors import FLOOR_MEAN
 from rgbtdog_lib.labels.records import check_photo, read_coco
@@ -35,15 +35,18 @@ def upright(dog: Dog) -> Dog:
     return on_floor(dog.moved(view(0, elevation, roll).inv()))
 
 
-def breed_dog(name: str) -> tuple[Dog, Picture]:
-    """An authored build at its breed's height, and a UV map of a coat that suits it."""
-    return on_floor(Dog.of_breed(name).with_height(BREEDS[name].height)), authored_atlas(BREEDS[name].coat)
+def breed_dog(name: str, coat: str | None = None) -> tuple[Dog, Picture]:
+    """An authored build at its breed's height, and a UV map of one of COATS, or of a coat that suits it."""
+    return on_floor(Dog.of_breed(name).with_height(BREEDS[name].height)), authored_atlas(coat or BREEDS[name].coat)
 
 
-def fitted_dog(folder: Path, number: int | None = None, images: Path | None = None) -> tuple[Dog, Picture]:
-    """One dog of a folder that `fit` or `predict --fit` wrote, and a UV map of its own coat.
+def fitted_dog(
+    folder: Path, number: int | None = None, images: Path | None = None, coat: str | None = None
+) -> tuple[Dog, Picture]:
+    """One dog of a folder that `fit` or `predict --fit` wrote, and a UV map of its coat.
 
-    `number` is its annotation's id. `images` is where the photos are, if they have moved.
+    `number` is its annotation's id. `images` is where the photos are, if they have moved. The coat is lifted
+    from the photo, unless `coat` is one of COATS, or "fitted" for that of its γ.
     """
     content = read_coco(folder, images)
     records = {record["id"]: record for record in content["annotations"] if "labels" in record}
@@ -53,11 +56,19 @@ def fitted_dog(folder: Path, number: int | None = None, images: Path | None = No
         some = ", ".join(map(str, list(records)[:8]))
         raise InputError(f"{folder}: has no fitted dog {number}; its first are {some}")
     record = records[min(records) if number is None else number]
-    check_photo(record)
     if not record["accepted"]:
         log.warning("dog %d is a rejected fit, and is probably wrong: %s", record["id"], record["reason"])
     fit = fit_of(record)
-    return upright(fit.dog), to_atlas(lift_coat(fit, fit.labels.picture()), fit.dog.body)
+    if coat in COATS:
+        return upright(fit.dog), authored_atlas(str(coat))
+    if coat:
+        one_of("coat", coat, ("fitted", *COATS))
+        own = Path(folder) / OWN_COATS
+        texture = (CoatSpace.load(own) if own.exists() else CoatSpace.authored()).coat_of(fit.dog)
+    else:
+        check_photo(record)
+        texture = lift_coat(fit, fit.labels.picture())
+    return upright(fit.dog), to_atlas(texture, fit.dog.body)
 
 
 def _write_obj(path: Path, dog: Dog, atlas: Picture) -> None:

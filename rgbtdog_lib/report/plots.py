@@ -122,5 +122,6 @@ def curves(histories: Mapping[str, Sequence[Mapping[str, float]]], losses: Seque
     for name, history in histories.items():
         frame = pd.DataFrame(history)
         for loss in frame.columns.intersection(losses):
-            panels[f"{loss} loss"][name] = frame["step"], frame[loss].ewm(span=len(frame) / 12 + 1).mean()
+            rows = frame.dropna(subset=loss)
+            panels[f"{loss} loss"][name] = rows["step"], rows[loss].ewm(span=len(rows) / 12 + 1).mean()
     return chart(panels, "step", caption)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rgbtdog_lib.datasets.stand_ins import StandIns, render_stand_ins
 from rgbtdog_lib.report.plots import Shown
-from rgbtdog_lib.report.tables import Table
+from rgbtdog_lib.report.tables import PUBLISHED, Table
 from rgbtdog_lib.store.code import library_hash
 from rgbtdog_lib.store.files import ASSETS, atomic, check_stamp, fingerprint, read_json, stamp, write_json, write_text
 from rgbtdog_lib.store.jobs import lock_of
@@ -20,7 +20,6 @@ from rgbtdog_lib.store.runs import STAND_INS, Run
 Pictured = TypeVar("Pictured")
 
 INPUT_ASSETS = ("body.npz", "landmarks.npz", "split.csv", "coats")  # what no run makes for itself
-PUBLISHED = "laptop"  # the profile whose figures are committed
 DPI = 130
 
 

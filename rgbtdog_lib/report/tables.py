@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from rgbtdog_lib.labels.metrics import interval, mean
+from rgbtdog_lib.store.code import PACKAGE
 from rgbtdog_lib.store.files import ASSETS, read_text, write_text
 
 STUDIES = ASSETS / "studies"
+PUBLISHED = "laptop"  # the profile whose results are committed
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ def interval_text(rows: np.ndarray, statistic: Callable[[np.ndarray], float] = m
     """The 95% bootstrap interval of a statistic of one row a dog, as a table's cell."""
     low, high = interval(rows, statistic)
     return "" if np.isnan(low) else f"{low:.1f} to {high:.1f}"
+
+
+def published(name: int | str) -> pd.DataFrame:
+    """One of the committed tables, whatever this run has made."""
+    folder = PACKAGE / "published" if (PACKAGE / "published").is_dir() else PACKAGE.parent / "figures" / PUBLISHED
+    return pd.read_csv(folder / f"table_{name}.csv", index_col=0).drop(columns="run")
 
 
 def write_study(name: str, method: str | None, rows: Mapping[str, Mapping[str, float]]) -> None:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import joblib
 import psutil
 import scipy.linalg  # noqa: F401  (loads its BLAS, so that `one_thread` finds it)
+from joblib.externals.loky import process_executor
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
@@ -21,6 +22,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _controller = cache(ThreadpoolController)
 WATCH_EVERY = 0.05  # seconds between a worker's looks at its parent
+# joblib takes a worker that grows by 300 MB to be leaking. Ours may load torch and VGG-16 long after their first task.
+MOST_GROWTH = 2 * 10**9  # bytes
 
 
 def one_thread() -> Any:
@@ -33,14 +36,15 @@ def _alone(function: Callable[[Any], Any], item: Any) -> Any:
         return function(item)
 
 
-def _die_with(parent: int) -> None:
-    """Run in each new worker. Else it would go on writing after its parent was killed, beside the next run."""
+def _start_worker(parent: int) -> None:
+    """A worker dies with its parent. Else it would go on writing after a kill, beside the next run."""
 
     def watch() -> None:
         while os.getppid() == parent and psutil.pid_exists(parent):  # Windows gives an orphan no new parent
             time.sleep(WATCH_EVERY)
         os._exit(1)
 
+    process_executor._MAX_MEMORY_LEAK_SIZE = MOST_GROWTH
     threading.Thread(target=watch, daemon=True).start()
 
 
@@ -58,7 +62,7 @@ def mapped(
         results = _on_cluster(task, items, scheduler)
     else:
         workers = max(1, min(jobs or joblib.cpu_count(), len(items)))
-        pool = joblib.Parallel(workers, return_as="generator", initializer=_die_with, initargs=(os.getpid(),))
+        pool = joblib.Parallel(workers, return_as="generator", initializer=_start_worker, initargs=(os.getpid(),))
         results = pool(map(joblib.delayed(task), items))
     yield from tqdm(results, label, len(items), leave=False, disable=None)
 

@@ -15,8 +15,8 @@ class Profile:
     max_dogs: int  # labelled dogs to fit, from each of the three splits
     rendered_dogs: int  # for the 3D error
     ablated_dogs: int  # real and rendered, for each row of the fitting ablation
-    recipe: str
-    synth_count: int
+    recipe: str  # of the Synth that is made beside the paper's own; "paper" makes that one alone
+    synth_count: int  # for each recipe
     features: int  # of the hourglass
     input_size: int  # pixels on a side
     steps: int  # of ten crops, for every set alike; 0 means the paper's five epochs of each
@@ -32,8 +32,50 @@ class Profile:
 PROFILES = {
     profile.name: profile
     for profile in (
-        Profile("quick", 4, 300, 16, 12, 4, "rich", 400, 32, 64, 60, False, 0),
-        Profile("laptop", 1, 6000, 100_000, 100, 29, "rich", 8000, 64, 128, 3000, True, 2200),
-        Profile("paper", 1, 60_000, 100_000, 1000, 200, "paper", 50_000, 256, 256, 0, False, 20_000),
+        Profile(
+            name="quick",
+            frame_stride=4,
+            prior_steps=300,
+            max_dogs=16,
+            rendered_dogs=12,
+            ablated_dogs=4,
+            recipe="rich",
+            synth_count=400,
+            features=32,
+            input_size=64,
+            steps=60,
+            one_network=False,
+            head_steps=0,
+        ),
+        Profile(
+            name="laptop",
+            frame_stride=1,
+            prior_steps=6000,
+            max_dogs=100_000,
+            rendered_dogs=100,
+            ablated_dogs=29,
+            recipe="rich",
+            synth_count=8000,
+            features=64,
+            input_size=128,
+            steps=3000,
+            one_network=True,
+            head_steps=2200,
+        ),
+        Profile(
+            name="paper",
+            frame_stride=1,
+            prior_steps=60_000,
+            max_dogs=100_000,
+            rendered_dogs=1000,
+            ablated_dogs=200,
+            recipe="paper",
+            synth_count=50_000,
+            features=256,
+            input_size=256,
+            steps=0,
+            one_network=False,
+            head_steps=20_000,
+        ),
     )
 }
