@@ -1,4 +1,4 @@
-"""CPU seconds a photo, on one core each, for three StanfordExtra test photos. Every solver gets the same eight
+"""CPU seconds a photo, on one core each, for two StanfordExtra test photos. Every solver gets the same eight
 starts, and the reference stops each stage as soon as it converges. On PyTorch3D its silhouette is 64 pixels on a
 side, a quarter of the work of the 128 that it has on our renderer."""
 
@@ -31,13 +31,13 @@ if __name__ == "__main__":
     if data is None or not p3d.AVAILABLE:
         sys.exit(f"This benchmark needs DATA, and {p3d.HOW_TO_GET}")
     photos, rows = Collection(data / "photos"), {}
-    dogs = [dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "test"][::4]
+    dogs = [dog for dog in photos.stanford() if photos.split_of(dog.file_name) == "test"][::6]
     for name, off in (("keypoints", ("silhouette",)), ("keypoints and silhouette", ())):
         solvers = {"fast": Settings(off=off), "reference": Settings(solver="reference", off=off)}
         if not off:
             solvers["reference on PyTorch3D"] = Settings(solver="reference", renderer="pytorch3d", silhouette_size=64)
         for solver, settings in solvers.items():
-            row = pd.DataFrame(mapped(measure, [(dog, settings) for dog in dogs], name, 3)).mean().to_dict()
+            row = pd.DataFrame(mapped(measure, [(dog, settings) for dog in dogs], name)).mean().to_dict()
             rows[f"{solver}, {name}"] = row
             row["times the fast one"] = row["CPU seconds"] / rows[f"fast, {name}"]["CPU seconds"]
     record("fitting", __doc__, rows)

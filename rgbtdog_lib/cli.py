@@ -111,6 +111,7 @@ def fit(
     from rgbtdog_lib.labels.readers import read_label_set
     from rgbtdog_lib.motion.prior import PosePrior
     from rgbtdog_lib.report.page import write_fit_page
+    from rgbtdog_lib.store.pretrained import PERCEPTUAL, is_at_hand, pretrained
 
     settings = Settings(
         PosePrior.load(prior),
@@ -122,11 +123,14 @@ def fit(
     )
     found = read_label_set(labels, images, layout, masks, category or ["dog"])
     check_any_fittable(found.dogs)
+    if colour and not is_at_hand(PERCEPTUAL):
+        pretrained(PERCEPTUAL)  # once, and before anything is written
     print(found, flush=True)
     fit_all(found.dogs, settings, out=out, height=height, jobs=jobs, scheduler=scheduler)
     records = write_fit_page(out, images)
     name_each("skipped", found.faults)
     name_each("not fitted", [record["reason"] for record in records if "parameters" not in record])
+    name_each("no mask, so no coat", [dog.file_name for dog in found.dogs if colour and not dog.segmentation])
     cut = [record for record in records if "keypoints_outside" in record]
     name_each(
         "keypoints outside the photo, left out", [f"{r['image']['file_name']}: {r['keypoints_outside']}" for r in cut]

@@ -25,7 +25,7 @@ from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.window import Window
 
 # λ of each term in each stage. The paper gives none. As in SMPLify-X, the priors start strong and weaken, so that
-# the dog finds its place before it bends; collision and the pictures' terms come in late. The last stage runs only
+# the dog finds its place before it bends; collision and the silhouette grow stronger. The last stage runs only
 # with colour. They were balanced on training and validation dogs, for IoU without mangling them.
 SCHEDULE = {
     "keypoints": (100, 100, 200, 300, 300),
@@ -33,14 +33,15 @@ SCHEDULE = {
     "shape": (3, 1, 1, 0.7, 0.7),
     "angles": (0.3, 0.1, 0.03, 0.03, 0.03),
     "collision": (0, 0, 0.02, 0.1, 0.1),
-    "silhouette": (0, 0, 50, 300, 300),
+    "silhouette": (0, 20, 150, 400, 400),
     "colour": (0, 0, 0, 0, 100),
     "texture": (0, 0, 0, 0, 0.3),
 }
 NEED_A_MASK = ("silhouette", "colour", "texture")
 KEYPOINT_SCALES = (1.0, 0.5, 0.5, 0.4, 0.4)  # of the Geman-McClure function, over √area: wide while the dog is far off
 *STAGES, COLOUR_STAGE = range(len(KEYPOINT_SCALES))
-EDGE = 0.3  # pixels over which the soft silhouette fades: a wider edge makes the dog look fatter than it is
+# Pixels over which the soft silhouette fades. A wide edge pulls from farther off, and makes the dog look fatter.
+EDGES = (1.0, 1.0, 0.6, 0.4, 0.4)
 ITERATIONS = (50, 100, 100, 250, 20)  # at most: the first stage runs for every start, and LPIPS makes the last slow
 SMALLEST_GAIN = 1e-4  # of an iteration, below which a stage ends
 
@@ -114,7 +115,7 @@ class Objective:
     def silhouette(self, guess: Guess) -> Tensor:
         """E_S."""
         camera = self.window.camera(self.camera)
-        sigma = (EDGE / (camera.width / 2)) ** 2
+        sigma = (EDGES[guess.stage] / (camera.width / 2)) ** 2
         soft = self.renderer.soft_silhouette(guess.mesh.vertices, self.model.faces, camera, sigma)
         return energy.silhouette_energy(soft[0], self.mask)
 

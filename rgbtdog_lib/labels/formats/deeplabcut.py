@@ -23,7 +23,7 @@ def _rows(path: Path) -> list[tuple[int, Row]]:
     """Each line that is not blank, with its number. A spreadsheet that writes semicolons writes decimal commas."""
     text = read_text(path)
     after = re.search(r'bodyparts"? *(.)', text, re.IGNORECASE)
-    if not after or "coords" not in text.lower():
+    if not after or not re.search(rf'^\W*coords"? *{re.escape(after[1])}', text, re.IGNORECASE | re.MULTILINE):
         raise ValueError("a DeepLabCut table has header rows that start with bodyparts and coords")
     reader = csv.reader(io.StringIO(text), delimiter=after[1])
     rows = []
