@@ -13,6 +13,7 @@ dependencies:
   - matplotlib
   - numpy<2 # for imgaug
   - papermill
+  - nbclient<0.10.3 # later builds install on the Python 3.9 that pytorch3d needs, and fail there
   - imgaug
   - filelock
   - joblib>=1.5
