@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from functools import cache
 from pathlib import Path
+from types import CodeType
+from typing import Any
 
 from rgbtdog_lib import __version__
 from rgbtdog_lib.store.files import ASSETS, content_hash, fingerprint
@@ -21,21 +22,25 @@ def _name(path: Path) -> str:
 SOURCES = {_name(path): path.read_bytes() for path in PACKAGE.glob("**/*.py")}
 
 
-def _is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+def _instructions(constant: Any, names: set[str]) -> Any:
+    """Compiled code as plain values, without its line numbers. The names that it uses are added to `names`."""
+    if isinstance(constant, frozenset):  # whose order changes from run to run
+        return sorted(map(repr, constant))
+    if not isinstance(constant, CodeType):
+        return repr(constant)
+    names.update(constant.co_names)
+    inner = [_instructions(each, names) for each in constant.co_consts]
+    return [constant.co_code.hex(), constant.co_names, constant.co_varnames, inner]
 
 
 @cache
 def _read(module: str) -> tuple[str, set[str]]:
-    """The module's hash, without its comments, docstrings and layout; and the library's modules that it imports."""
-    tree = ast.parse(SOURCES[module])
-    imports = set()
-    for node in ast.walk(tree):
-        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)):
-            node.body = [statement for statement in node.body if not _is_docstring(statement)]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            imports |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return fingerprint(ast.dump(tree, annotate_fields=False)), imports & set(SOURCES)
+    """The module's hash, without its comments and docstrings; and the library's modules that it names."""
+    names: set[str] = set()
+    instructions = _instructions(compile(SOURCES[module], module, "exec", optimize=2), names)
+    imported = names & set(SOURCES)
+    imported |= {f"{package}.{name}" for package in imported for name in names} & set(SOURCES)
+    return fingerprint(instructions), imported
 
 
 def _assets(module: str) -> list[Path]:
