@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rgbtdog_lib.body.skeleton import PARENTS
 
-CACHED_DOGS = 16  # whose blended matrices fit a processor's cache, which makes a large batch several times faster
+CACHED_DOGS = 16  # at a time, so that their blended matrices fit a processor's cache
 
 
 def joint_transforms(

@@ -18,7 +18,7 @@ from rgbtdog_lib.store.jobs import check_space, job
 
 # A small set is cropped several times over, each time with another jitter.
 ENOUGH_CROPS, MOST_REPEATS = 2000, 10
-CHUNK = 8  # crops at a time: the batch on which DINOv2 is fastest on a CPU
+CHUNK = 8  # crops at a time: under a second of DINOv2's work, which is the most that a kill loses
 
 
 class Batch(NamedTuple):

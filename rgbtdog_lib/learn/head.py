@@ -51,12 +51,12 @@ GLIMPSE = 8 * PATCHES  # pixels on a side at which the head reads the picture's 
 HEAD_WIDTH = 64  # channels of one attention head
 COARSE, FINE, EDGES = 96, 32, 16  # channels at twice the patches' resolution, at four times, and from the picture
 
-SIGMA = 0.8  # cells, of a keypoint's target: the narrowest bump whose centre `peaks` still finds between cells
+SIGMA = 0.8  # cells, of a keypoint's target: narrow, yet `peaks` still finds its centre between cells
 OUTSIDE_WEIGHT = 0.2  # of a keypoint outside the crop, whose flat target teaches only doubt
 EDGE_WEIGHT, IOU_WEIGHT = 2, 0.5  # beside the parts' cross entropy: the outline is what people's masks can check
 
 PEAK_RATE, WEIGHT_DECAY = 2e-3, 0.05  # the usual range for a small transformer
-WARM_UP_STEPS, WARM_UP_SHARE = 40, 1 / 8  # whichever is shorter; attention diverges from a cold start
+WARM_UP_STEPS, WARM_UP_SHARE = 40, 1 / 8  # whichever is shorter: transformers are usually warmed up
 DECAY_SHARE = 2 / 3  # of the run, at its end, over which the rate falls to nothing
 
 FILTER_REACH = 40  # the crop's side over the guided filter's radius, which is then about two of the head's cells

@@ -40,7 +40,7 @@ from rgbtdog_lib.store.errors import one_of, within
 RATE = 1e-3  # the paper's
 SIZES = range(64, 513, 64)  # pixels: each can be halved all the way down
 DEPTH = 4  # halvings within a stack, as in Newell's; one fewer at the smallest size, which would end at one cell
-BUMPS_A_SIDE = 20  # a target's sigma is the map's side over this, and at least a cell: narrower ones learn slowly
+BUMPS_A_SIDE = 20  # a target's sigma is the map's side over this, and at least a cell, so that it covers several
 
 
 def heatmap_error(heatmaps: Heatmaps, places: Places, weights: Weights) -> Tensor:

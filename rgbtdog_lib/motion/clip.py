@@ -15,7 +15,7 @@ from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.rig import ROTATIONS, SHAPE, TRANSLATION, Rig
 from rgbtdog_lib.body.skeleton import EARS, N_JOINTS, TOES, J, Poses
 from rgbtdog_lib.body.template import Body
-from rgbtdog_lib.store.files import check_same, load_arrays, save_arrays
+from rgbtdog_lib.store.files import check_same, load_arrays
 
 MOTIONS = ("stand", "walk", "trot", "run", "jump", "sit", "lie")
 
@@ -103,14 +103,8 @@ def showing(clips: Sequence[Clip], motion: str, count: int) -> tuple[Clip, Int[n
     return clip, np.linspace(first, first + lasts * clip.fps, count).clip(0, len(clip) - 1).astype(int)
 
 
-def save_clips(path: Path, clips: Sequence[Clip]) -> None:
-    """Write an npz file, in single precision."""
-    arrays = {f"clip{i}": clip.vectors.astype(np.float32) for i, clip in enumerate(clips)}
-    save_arrays(path, "motion", arrays, clips=[[c.name, c.source, c.fps] for c in clips], model=Body.load().hash)
-
-
 def load_clips(path: Path) -> list[Clip]:
-    """What `save_clips` wrote."""
+    """A motion file, as version 1 stored them."""
     arrays, notes = load_arrays(path, "motion")
     check_same(path, "model", notes["model"], Body.load().hash)
     return [Clip(n, s, fps, arrays[f"clip{i}"].astype(float)) for i, (n, s, fps) in enumerate(notes["clips"])]

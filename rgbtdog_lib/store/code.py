@@ -22,14 +22,14 @@ def _name(path: Path) -> str:
 SOURCES = {_name(path): path.read_bytes() for path in PACKAGE.glob("**/*.py")}
 
 
-def _instructions(constant: Any, names: set[str]) -> Any:
+def instructions_of(constant: Any, names: set[str]) -> Any:
     """Compiled code as plain values, without its line numbers. The names that it uses are added to `names`."""
     if isinstance(constant, frozenset):  # whose order changes from run to run
         return sorted(map(repr, constant))
     if not isinstance(constant, CodeType):
         return repr(constant)
     names.update(constant.co_names)
-    inner = [_instructions(each, names) for each in constant.co_consts]
+    inner = [instructions_of(each, names) for each in constant.co_consts]
     return [constant.co_code.hex(), constant.co_names, constant.co_varnames, inner]
 
 
@@ -37,7 +37,7 @@ def _instructions(constant: Any, names: set[str]) -> Any:
 def _read(module: str) -> tuple[str, set[str]]:
     """The module's hash, without its comments and docstrings; and the library's modules that it names."""
     names: set[str] = set()
-    instructions = _instructions(compile(SOURCES[module], module, "exec", optimize=2), names)
+    instructions = instructions_of(compile(SOURCES[module], module, "exec", optimize=2), names)
     imported = names & set(SOURCES)
     imported |= {f"{package}.{name}" for package in imported for name in names} & set(SOURCES)
     return fingerprint(instructions), imported

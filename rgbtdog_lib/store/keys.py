@@ -7,12 +7,12 @@ import sys
 from dataclasses import fields, is_dataclass
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from rgbtdog_lib.store.code import SOURCES, code_hash
+from rgbtdog_lib.store.code import SOURCES, code_hash, instructions_of
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.files import content_hash, fingerprint
 
@@ -24,10 +24,6 @@ def _is_installed(module: str) -> bool:
     """Whether a module is Python's or another package's, and so not the user's own."""
     file = getattr(sys.modules.get(module), "__file__", None) or sys.prefix
     return module != "__main__" and file.startswith((sys.prefix, sys.base_prefix))
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 class _Describer:
@@ -53,8 +49,6 @@ class _Describer:
             return self(list(value.items()))
         if isinstance(value, (bytes, range, slice, complex, type(...))):
             return repr(value)
-        if isinstance(value, CodeType):
-            return self([value.co_code, value.co_consts, value.co_names])
         if isinstance(value, partial):
             return self([value.func, value.args, value.keywords])
         if isinstance(value, MethodType):
@@ -87,9 +81,11 @@ class _Describer:
         elif _is_installed(module):
             content = module
         elif isinstance(thing, FunctionType):
-            named = {key: thing.__globals__[key] for key in sorted(_names(thing.__code__) & set(thing.__globals__))}
+            names: set[str] = set()
+            instructions = instructions_of(thing.__code__, names)
+            named = {key: thing.__globals__[key] for key in sorted(names & set(thing.__globals__))}
             enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
-            content = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, named, enclosed]
+            content = [instructions, thing.__defaults__, thing.__kwdefaults__, named, enclosed]
         elif isinstance(thing, ModuleType):
             content = Path(thing.__file__ or "")
         elif isinstance(thing, type):
