@@ -33,7 +33,7 @@ from rgbtdog_lib.labels.masks import encode_mask
 from rgbtdog_lib.learn.detector import find_dogs
 from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.prediction import predict
-from rgbtdog_lib.report.export import breed_dog
+from rgbtdog_lib.report.figurine import breed_figurine
 from rgbtdog_lib.report.gltf import glb
 from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.sources import data_folder
@@ -67,7 +67,7 @@ def tasks(times: int, out: Path) -> dict:
         "StoredSet, 300 samples": partial(StoredSet, out / "synth"),
         "read_labels, 1,260 dogs": partial(read_labels, out / "labels.json", stanford),
         "read_clip, 1,000 frames": partial(read_clip, out / "clip.bvh"),
-        "glb, 1,000 frames": partial(glb, *breed_dog("corgi"), clip),
+        "glb, 1,000 frames": partial(glb, breed_figurine("corgi"), clip),
         "read_photo, 2 megapixels": partial(read_photo, out / "photo.jpg"),
         "fit_dog, 2 megapixels": lambda: fit_dog(labels.but()),
         "lift_coat, 2 megapixels": partial(lift_coat, fit, photo),

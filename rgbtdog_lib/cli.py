@@ -45,10 +45,15 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def _clip(motion: Optional[Path], joint_map: Optional[Path], up: Optional[str]) -> Any:
+    from rgbtdog_lib.motion.authored import authored_clip
+    from rgbtdog_lib.motion.clip import MOTIONS
     from rgbtdog_lib.motion.retarget import read_clip
 
-    if motion is None and (joint_map or up):
-        raise InputError("--joint-map and --up need --motion")
+    is_built_in = str(motion) in MOTIONS
+    if (motion is None or is_built_in) and (joint_map or up):
+        raise InputError("--joint-map and --up need --motion with a BVH file")
+    if is_built_in:
+        return authored_clip(str(motion))
     return read_clip(motion, joint_map, up) if motion else None
 
 
@@ -167,7 +172,8 @@ def synth(
     format: Format = "coco",
     layout: Layout = "rgbtdog",
     motion: Annotated[
-        Optional[Path], Option(help="A BVH clip, to film one dog through its first COUNT frames.")
+        Optional[Path],
+        Option(help="A BVH clip, or walk, trot, run and so on, to film one dog through its first COUNT frames."),
     ] = None,
     joint_map: JointMap = None,
     up: Up = None,
@@ -181,7 +187,7 @@ def synth(
     from rgbtdog_lib.body.template import Body
     from rgbtdog_lib.coat.pca import CoatSpace
     from rgbtdog_lib.datasets.gather import gather_sources
-    from rgbtdog_lib.datasets.sampling import recipe_named
+    from rgbtdog_lib.datasets.sampling import Sources, recipe_named
     from rgbtdog_lib.datasets.synth import Plan, check_room, write_synth
     from rgbtdog_lib.store.sources import data_folder
 
@@ -189,6 +195,8 @@ def synth(
     check_room(out, plan)
     clip = _clip(motion, joint_map, up)
     own: dict[str, Any] = {"body": Body.load(body), "coats": CoatSpace.load(coats) if coats else None}
+    if body:  # its own builds, and not the learned breeds
+        own["breeds"] = Sources().breeds
     sources = replace(gather_sources(data_folder(data), backgrounds, jobs), **own)
     write_synth(plan, sources, clip, out=out, jobs=jobs, scheduler=scheduler)
     log.info("%s holds %s samples.", out, f"{count:,}")
@@ -232,12 +240,14 @@ def predict(
     height: Height = None,
 ) -> None:
     """Find the dogs in photos, with their keypoints and parts."""
+    from rgbtdog_lib.fit.batch import tally
     from rgbtdog_lib.learn.photos import predict_all
-    from rgbtdog_lib.report.page import write_overlays
+    from rgbtdog_lib.report.overlays import write_overlays
 
     predict_all(photos, out, weights, layout, cropped, fit, height)
     records = write_overlays(out, photos if photos.is_dir() else photos.resolve().parent)
-    log.info("Dogs found: %d. See %s", len(records), out)
+    verdicts = f" Their fits: {_counts(tally(records))}." if fit and records else ""
+    log.info("Dogs found: %d.%s See %s", len(records), verdicts, out)
 
 
 @app.command()
@@ -245,23 +255,29 @@ def export(
     out: Annotated[Path, Option(help="A .glb or .obj file.")],
     fit: Annotated[Optional[Path], Option(help="A folder from `fit` or `predict --fit`.")] = None,
     number: Annotated[Optional[int], Option("--id", help="The annotation's id; the first by default.")] = None,
-    motion: Annotated[Optional[Path], Option(help="A BVH clip to animate it with.")] = None,
+    motion: Annotated[
+        Optional[Path], Option(help="To animate it: a BVH clip, or stand, walk, trot, run, jump, sit or lie.")
+    ] = None,
+    pose: Annotated[Optional[str], Option(help="stand, for a neutral pose in place of the photo's.")] = None,
     joint_map: JointMap = None,
     up: Up = None,
-    breed: Annotated[Optional[str], Option(help="An authored build, in place of --fit; else a labrador.")] = None,
+    breed: Annotated[Optional[str], Option(help="One of 131 breeds, in place of --fit; else a labrador.")] = None,
     coat: Annotated[Optional[str], Option(help="An authored coat, or fitted for that of `fit --colour`.")] = None,
     images: Moved = None,
 ) -> None:
     """Write a rigged, textured 3D dog."""
     from rgbtdog_lib.report import export as files
+    from rgbtdog_lib.report.figurine import breed_figurine, fitted_figurine
+    from rgbtdog_lib.store.errors import one_of
 
     if fit is None and (number is not None or images):
         raise InputError(f"{'--images' if images else '--id'} needs --fit")
     if breed and fit:
         raise InputError("--breed and --fit each give the dog's build; choose one")
-    dog, atlas = files.fitted_dog(fit, number, images, coat) if fit else files.breed_dog(breed or "labrador", coat)
+    one_of("pose", pose or "stand", ["stand"])
     clip = _clip(motion, joint_map, up)
-    files.export(out, dog, atlas, clip)
+    figurine = fitted_figurine(fit, number, images, coat) if fit else breed_figurine(breed or "labrador", coat)
+    files.export(out, figurine.standing() if pose and fit else figurine, clip)
     log.info("Wrote %s.", out)
 
 

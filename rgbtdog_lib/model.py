@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from rgbtdog_lib.body.breeds import CONTROLS
+from rgbtdog_lib.body.breeds import ADDED_CONTROLS, BUILD_CONTROLS, CONTROLS
 from rgbtdog_lib.body.lbs import pose_points
 from rgbtdog_lib.body.skeleton import N_JOINTS
 from rgbtdog_lib.body.template import N_VERTICES, Body
@@ -71,9 +71,11 @@ class DogModel(nn.Module):
         theta: Float[Tensor, "batch 43 3"] | None = None,  # axis-angle; the root's row is ignored
         r: Float[Tensor, "batch 3"] | None = None,  # axis-angle
         t: Float[Tensor, "batch 3"] | None = None,  # metres
-        controls: Float[Tensor, "batch 21"] | None = None,  # in the order of CONTROLS
+        controls: Float[Tensor, "batch 31"] | None = None,  # in the order of CONTROLS; or only the first 21
     ) -> Mesh:
         """Eq. 5."""
+        if controls is not None and torch.as_tensor(controls).shape[-1:] == (len(BUILD_CONTROLS),):
+            controls = nn.functional.pad(torch.as_tensor(controls), (0, len(ADDED_CONTROLS)))
         given = {
             "beta": self._checked("beta", beta, self.body.n_beta),
             "controls": self._checked("controls", controls, len(CONTROLS)),

@@ -16,7 +16,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from rgbtdog_lib.motion.authored import authored_clip
-from rgbtdog_lib.report.export import breed_dog, export
+from rgbtdog_lib.report.export import export
+from rgbtdog_lib.report.figurine import breed_figurine
 from rgbtdog_lib.report.gltf import TO_GLTF
 
 HERE, CHROMIUM = Path(__file__).parent, shutil.which("chromium") or shutil.which("google-chrome")
@@ -37,8 +38,9 @@ def page():
 
 
 def test_the_glb_is_valid_and_three_js_poses_it_as_we_do(page, tmp_path):
-    (dog, atlas), clip, path = breed_dog("corgi"), authored_clip("run"), tmp_path / "dog.glb"
-    export(path, dog, atlas, clip)
+    figurine, clip, path = breed_figurine("corgi"), authored_clip("run"), tmp_path / "dog.glb"
+    export(path, figurine, clip)
+    dog = figurine.dog
     script = "require('gltf-validator').validateBytes(new Uint8Array(fs.readFileSync(process.argv[1])))"
     script += ".then(r => console.log(JSON.stringify(r.issues)))"
     issues = json.loads(subprocess.run(["node", "-e", script, path], cwd=HERE, capture_output=True, check=True).stdout)

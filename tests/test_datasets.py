@@ -193,7 +193,7 @@ def test_a_lifted_coat_has_the_dogs_colours_on_both_sides(dogs, body):
 
 def test_only_training_photos_feed_the_commands_coats(data, monkeypatch):
     lifted = []
-    monkeypatch.setattr(gather, "lift_coat", lambda fit, photo: lifted.append(fit.labels.file_name) or 0)
+    monkeypatch.setattr(gather, "lift_coat", lambda fit, photo, space: lifted.append(fit.labels.file_name) or 0)
     monkeypatch.setattr(gather, "shows_its_coat", lambda dog: dog.mask is not None)
     monkeypatch.setattr(gather, "retarget_all", lambda *_: ([authored_clip("trot")], []))
     assert len(gather_sources(data).lifted) and {splits()[name] for name in lifted} == {"train"}
@@ -202,7 +202,7 @@ def test_only_training_photos_feed_the_commands_coats(data, monkeypatch):
 def test_only_training_photos_feed_the_lessons_pgt_and_coats(data, tmp_path, monkeypatch):
     """The cells of lessons 4 and 5 that choose the dogs and make the sets, as they are saved."""
     lifted, given = [], {"prior": PosePrior.shipped(), "clips": {"train": [authored_clip("trot")]}}
-    monkeypatch.setattr(gather, "lift_coat", lambda fit, photo: lifted.append(fit.labels.file_name) or 0)
+    monkeypatch.setattr(gather, "lift_coat", lambda fit, photo, space: lifted.append(fit.labels.file_name) or 0)
     monkeypatch.setattr(Run, "need", lambda run, name: given[name])
     monkeypatch.setattr(Run, "give", lambda run, name, value: given.update({name: value}))
     chosen = ("Run.of(", 'give("dogs"', 'give("fits"', "sources_of(", 'give("training sets"')

@@ -15,7 +15,7 @@ from controls import control_fields
 from remesh import remesh
 from surface import EYE, close_jaw, half_surface, read_skin
 
-from rgbtdog_lib.body.breeds import BREEDS, CONTROLS
+from rgbtdog_lib.body.breeds import ADDED_CONTROLS, BREEDS, BUILD_CONTROLS
 from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, MIRROR_PARTS, J
 from rgbtdog_lib.body.template import Body, principal_components
 from rgbtdog_lib.store.files import ASSETS
@@ -45,14 +45,14 @@ def assemble(half: np.ndarray, half_faces: np.ndarray) -> Body:
     weights = np.concatenate([weights, weights[off_rim][:, MIRROR_JOINTS]])
     joints = rig.joints()
     fields = control_fields(vertices, faces, joints, weights)
-    controls = np.stack([fields[name] for name in CONTROLS])
+    controls = np.stack([fields[name] for name in BUILD_CONTROLS])
     controls = (controls + controls[:, mirror] * [1, -1, 1]) / 2
     hound = np.concatenate([vertices, joints]) - joints[0]
     breeds = hound + np.tensordot([breed.controls for breed in BREEDS.values()], controls, 1)
     mean, components = principal_components(breeds)
     return Body(
         template=mean,
-        directions=np.concatenate([components, controls]),
+        directions=np.concatenate([components, controls, np.zeros((len(ADDED_CONTROLS), *mean.shape))]),  # not saved
         faces=faces,
         weights=np.concatenate([weights, np.eye(43)]),
         parts=np.concatenate([parts, MIRROR_PARTS[parts]]),

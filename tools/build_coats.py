@@ -6,12 +6,11 @@ Each coat is a function of position on the source hound, so patterns run across 
 from __future__ import annotations
 
 import numpy as np
+from controls import source_hound
 from PIL import ImageColor
-from rig import BONES
 from scipy import ndimage
 from surface import EAR_AXES, EAR_BASE, EYE, EYE_RADIUS
 
-from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.body.skeleton import EARS, TAIL
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.coat.atlas import atlas_fragments
@@ -38,8 +37,7 @@ class Canvas:
     """Where each texel lies on the dog, and the regions that coat markings follow."""
 
     def __init__(self, body: Body, size: int) -> None:
-        mean = np.mean([breed.controls for breed in BREEDS.values()], 0)
-        hound = body.shaped(np.append(np.zeros(body.n_beta), -mean)) + BONES["Root"][0]
+        hound = source_hound(body)
         drawn, _ = atlas_fragments(body, size)
 
         def spread(values: np.ndarray) -> np.ndarray:

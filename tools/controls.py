@@ -1,16 +1,33 @@
-"""The named shape controls: each a displacement of every vertex and joint, for one unit of it."""
+"""The named shape controls: each a displacement of every vertex and joint, for one unit of it.
+
+As a command, it writes those that every body shares into assets/controls.npz: python tools/controls.py
+"""
 
 from __future__ import annotations
 
 import igl
 import numpy as np
-from rig import CHILD, diffuse
+from rig import BONES, CHILD, diffuse
 from surface import EAR_AXES
 
+from rgbtdog_lib.body.breeds import ADDED_CONTROLS, BREEDS
 from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, PARENTS, TAIL, J
+from rgbtdog_lib.body.template import N_VERTICES, Body
+from rgbtdog_lib.store.files import ASSETS, save_arrays
 
 SPINE, NECK, HEAD, EAR = [0, 1, 2], [15, 16, 17, 18], J["Head"], J["LeftEar"]
 FLIP = np.array([1, -1, 1])
+
+
+# A puppy, in units of the other controls for one unit of youth. Three units are about two months old.
+PUPPY = {"head_size": 0.9, "skull": 0.35, "muzzle": -0.45, "neck_length": -0.35, "neck_thickness": 0.3}
+PUPPY |= {"leg_length": -0.25, "leg_thickness": 0.55, "belly": 0.45, "girth": 0.25, "tail_length": -0.25}
+
+
+def source_hound(body: Body) -> np.ndarray:
+    """The points that the controls were made on: the artist's own dog, on the floor."""
+    mean = np.mean([breed.controls for breed in BREEDS.values()], 0)
+    return body.shaped(np.append(np.zeros(body.n_beta), -mean)) + BONES["Root"][0]
 
 
 def control_fields(
@@ -93,8 +110,46 @@ def control_fields(
         * (0.005 * (share(4, 5, 25, 26) + 0.6 * share(6, 27)) * (1 + ramp(normals[:, 0], 0.3, -0.8)))[:, None],
         "coat_tail": normals * (0.01 * tail_along)[:, None],
     }
+
+    # Long hair hangs, and ends in locks: each vertex's is a little longer or shorter, the same on both sides.
+    locks = np.sin(9e3 * x + 7e3 * abs(y) + 5e3 * z)[:, None]
+    outward, upward = normals * [1, 1, 0], normals[:, 2]
+    hanging = ramp(upward, 0.5, -0.7)  # none on the back, and most underneath
+    between_the_legs = ramp(x, -0.36, -0.24) * ramp(x, 0.2, 0.08)
+    forechest = ramp(x, 0.1, 0.2) * ramp(z, 0.6, 0.46) * ramp(z, 0.28, 0.36) * share(*SPINE, 3, *NECK)
+    back_of_thigh = share(25, 26) * ramp(normals[:, 0], 0.2, -0.7) * ramp(z, 0.52, 0.42)
+    cheeks = (head + 0.7 * share(18)) * ramp(x, 0.375, 0.33) * (1 - share(EAR))
+    jaw = snout * ramp(x, 0.462, 0.44)
+    from_bone = np.einsum("vj,jab,vjb->va", weights[:, TAIL], across[TAIL], points[:, None] - joints[TAIL])
+    radial = from_bone / (np.linalg.norm(from_bone, axis=1, keepdims=True) + 1e-3)
+    plume = weights[:, TAIL] @ np.array([0.3, 0.8, 1.1, 1.25, 1.25, 1.05, 0.65])
+    fields |= {
+        "youth": sum(amount * fields[name] for name, amount in PUPPY.items())
+        + strain({7: 0.05, 28: 0.05}, np.eye(3))
+        + field(dz=0.003 * head * skin * ramp(z, 0.69, 0.73)),
+        "loin_arch": field(dz=0.014 * share(*SPINE) * np.exp(-(((x + 0.17) / 0.11) ** 2))),
+        "coat_skirt": soft((0.007 * outward + field(dz=-0.027 * hanging)) * (trunk * between_the_legs)[:, None])
+        * (1 + 0.25 * locks),
+        "coat_bib": soft((0.012 * outward + field(dz=-0.016 * hanging)) * forechest[:, None]) * (1 + 0.12 * locks),
+        "coat_breeches": soft(back_of_thigh[:, None] * (0.008 * outward + [-0.009, 0, -0.006])) * (1 + 0.12 * locks),
+        "coat_feet": outward * (0.0055 * (0.5 * share(5, 26) + share(6, 27) + 0.8 * share(7, 28)))[:, None],
+        "coat_head": soft((0.008 * normals + field(dz=-0.004 * hanging)) * cheeks[:, None], 0.008),
+        "coat_beard": soft((0.004 * normals * [0.3, 1, 1] + field(dz=-0.011 * hanging)) * jaw[:, None], 0.006)
+        * (1 + 0.12 * locks),
+        "coat_ears": soft(normals * (0.004 * share(EAR))[:, None], 0.005) + strain({EAR: 0.06}, along + ear_across),
+        "coat_plume": soft((0.011 * radial + field(dz=-0.006 * ramp(radial[:, 2], 0.3, -0.8))) * plume[:, None], 0.006)
+        * skin[:, None],
+    }
     tilt = hind_length[[-43 + J["LeftToe"]], 2]
     for name, moved in fields.items():  # all four paws stay level
         if name != "hind_length":
             moved += hind_length * (moved[-43 + J["LeftFinger"], 2] - moved[-43 + J["LeftToe"], 2]) / tilt
     return fields
+
+
+if __name__ == "__main__":
+    shipped = Body.load()
+    hound_vertices, hound_joints = np.split(source_hound(shipped), [N_VERTICES])
+    made = control_fields(hound_vertices, shipped.faces, hound_joints, shipped.weights[:N_VERTICES])
+    symmetric = {name: (made[name] + made[name][shipped.mirror] * FLIP) / 2 for name in ADDED_CONTROLS}
+    save_arrays(ASSETS / "controls.npz", "controls", {name: moved.astype("f4") for name, moved in symmetric.items()})

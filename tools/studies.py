@@ -1,7 +1,7 @@
 """The ablations that do not fit in a run of the paper: python tools/studies.py DATA [NAME ...]
 
 Each writes a small CSV file into assets/studies, with its method on the first line. The notebooks
-show them. None looks at a test photo.
+show them. Only `in_3d` looks at test photos.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from study_in_3d import in_3d
 
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
 from rgbtdog_lib.datasets.gather import sources_of
@@ -189,7 +190,7 @@ if __name__ == "__main__":
     laptop = Run.start("laptop", sys.argv[1], Path(__file__).parents[1])
     known = {
         study.__name__: study
-        for study in (priors, prior_choice, acceptance, colour, ingredients, one_network, self_training)
+        for study in (priors, prior_choice, acceptance, in_3d, colour, ingredients, one_network, self_training)
     }
     for title in sys.argv[2:] or known:
         write_study(title, known[title].__doc__, known[title](laptop))

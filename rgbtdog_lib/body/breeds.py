@@ -35,7 +35,13 @@ coat_legs          0     0     0     0   0.1   0.5     0     0   0.6   2.6   1.5
 coat_tail        0.2     0   0.7   0.9   1.1   2.2   0.2   0.3   2.2   1.2   4.2
 """
 _ROWS = [line.split() for line in _TABLE.strip().splitlines()[1:]]
-CONTROLS = tuple(row[0] for row in _ROWS)
+BUILD_CONTROLS = tuple(row[0] for row in _ROWS)  # what the builds are made of; a body file holds these
+# What photographed dogs have, and the authored builds lack. Every body gets these same ones, after its own.
+ADDED_CONTROLS = (
+    *("youth", "loin_arch"),
+    *("coat_skirt", "coat_bib", "coat_breeches", "coat_feet", "coat_head", "coat_beard", "coat_ears", "coat_plume"),
+)
+CONTROLS = BUILD_CONTROLS + ADDED_CONTROLS
 IS_COAT = np.char.startswith(CONTROLS, "coat")  # the controls that are fur, not build
 _AMOUNTS = np.array([row[1:] for row in _ROWS], float).T
 
@@ -62,7 +68,7 @@ def carriage(ears: str = "pricked", lift: float = 0.0, curl: float = 0.0) -> Pos
 class Breed:
     """One authored build."""
 
-    controls: np.ndarray  # (control,)
+    controls: np.ndarray  # of BUILD_CONTROLS
     height: float  # at the withers, in metres
     pose: Pose  # how it carries its ears and tail
     coat: str

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.breeds import BREEDS
+from rgbtdog_lib.body.learned import breed_named, learned_breeds
 from rgbtdog_lib.body.rig import ROTATIONS, SHAPE, TRANSLATION, Rig
 from rgbtdog_lib.body.skeleton import N_JOINTS, ROOT, Pose
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points, Shape
@@ -30,7 +31,8 @@ class Dog:
     coat_space: str | None = None  # the `hash` of the CoatSpace that γ is in
 
     def __post_init__(self) -> None:
-        sizes = {"shape": (len(self.body.directions),), "pose": (N_JOINTS, 3), "rotation": (3,), "translation": (3,)}
+        object.__setattr__(self, "shape", self.body.completed(self.shape))
+        sizes = {"pose": (N_JOINTS, 3), "rotation": (3,), "translation": (3,)}
         for name, size in sizes.items():
             object.__setattr__(self, name, checked(name, getattr(self, name), *size))
         self.pose[ROOT] = 0
@@ -41,8 +43,11 @@ class Dog:
 
     @staticmethod
     def of_breed(name: str) -> Dog:
-        """An authored build, standing, with its ears and tail as the breed carries them."""
-        return Dog(Body.load().breed(name), BREEDS[name].pose)
+        """One of the 11 authored builds or the 120 learned breeds, standing, with its own ears and tail."""
+        name, body = breed_named(name), Body.load()
+        if name in BREEDS:
+            return Dog(body.breed(name), BREEDS[name].pose)
+        return Dog(body.of_controls(learned_breeds()[name].controls), learned_breeds()[name].pose)
 
     def but(self, **changes: Any) -> Dog:
         """A copy with these fields changed."""

@@ -9,15 +9,17 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import sparse
 
-from rgbtdog_lib.body.breeds import BREEDS, CONTROLS
-from rgbtdog_lib.body.skeleton import J
+from rgbtdog_lib.body.breeds import ADDED_CONTROLS, BREEDS, CONTROLS
+from rgbtdog_lib.body.skeleton import PARTS, J, part_ids
 from rgbtdog_lib.store.errors import InputError, checked, one_of, reading
 from rgbtdog_lib.store.files import ASSETS, fingerprint, load_arrays, read_text, save_arrays
 from rgbtdog_lib.store.keys import one_copy
 
 N_VERTICES, N_FACES = 2426, 4848  # as in the paper
 WITHERS_FROM_SHOULDER = (-0.03, 0, 0.06)  # metres, to the top of the shoulder blade
+HEM = 0.03  # metres that long hair keeps from the floor
 Points = Float[np.ndarray, "2469 3"]  # the vertices, then the 43 joints, in metres
 Shape = Float[np.ndarray, "shape"]  # β, then the named controls
 
@@ -56,18 +58,26 @@ class Body:
         if path is None:
             return _shipped()
         arrays, _ = load_arrays(Path(path), "body")
+        added, _ = load_arrays(ASSETS / "controls.npz", "controls")
         with reading(path, "an RGBT-Dog body file"):
+            arrays["directions"] = np.concatenate([arrays["directions"], [added[name] for name in ADDED_CONTROLS]])
             return one_copy(Body(**{k: v.astype(float) if v.dtype.kind == "f" else v for k, v in arrays.items()}))
 
     def save(self, path: Path) -> None:
         """Write an npz file, in single precision."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "directions": self._own_directions
+        }
         save_arrays(path, "body", {k: v.astype("f4") if v.dtype.kind == "f" else v for k, v in arrays.items()})
+
+    @property
+    def _own_directions(self) -> Float[np.ndarray, "own 2469 3"]:
+        return self.directions[: -len(ADDED_CONTROLS)]
 
     @cached_property
     def hash(self) -> str:
-        """Of all that gives parameters their meaning. Stored files name their body by it."""
-        return fingerprint(self.faces, *(a.astype("f4") for a in (self.template, self.directions, self.weights)))
+        """Of all that gives parameters a meaning on this body alone. Stored files name their body by it."""
+        return fingerprint(self.faces, *(a.astype("f4") for a in (self.template, self._own_directions, self.weights)))
 
     def __reduce__(self) -> tuple:
         """Between processes, the shipped body travels by name."""
@@ -91,9 +101,26 @@ class Body:
         """The amount of one named control in a shape vector."""
         return shape[self.n_beta + CONTROLS.index(name)]
 
+    def completed(self, shape: Sequence[float] | np.ndarray) -> Shape:
+        """A checked shape vector. One that ends before ADDED_CONTROLS, as version 1's do, has none of them."""
+        shape = checked("shape", shape, None)
+        if len(shape) == len(self._own_directions):
+            return np.append(shape, np.zeros(len(ADDED_CONTROLS)))
+        return checked("shape", shape, len(self.directions))
+
+    @cached_property
+    def amounts(self) -> Float[np.ndarray, "control shape"]:
+        """How much of each control one unit of each shape parameter amounts to. β is only a mix of them."""
+        flat = self.directions.reshape(len(self.directions), -1).T
+        return np.linalg.lstsq(flat[:, self.n_beta :], flat, rcond=None)[0]
+
+    def of_controls(self, amounts: Float[np.ndarray, "control"]) -> Shape:
+        """The shape vector with these amounts of CONTROLS, and no β."""
+        return np.append(np.zeros(self.n_beta), amounts)
+
     def shaped(self, shape: Shape) -> Points:
         """The rest pose of this shape."""
-        return self.template + np.tensordot(shape, self.directions, 1)
+        return self.template + np.tensordot(self.completed(shape), self.directions, 1)
 
     @cached_property
     def example_shapes(self) -> Float[np.ndarray, "example shape"]:
@@ -118,10 +145,32 @@ class Body:
         distance = np.linalg.norm((self.template[:N_VERTICES] - above) * [1, 100, 1], axis=1)
         return int(distance.argmin())
 
+    @cached_property
+    def corners(self) -> sparse.csr_matrix:
+        """A vertex-by-face matrix, with a 1 where the vertex is a corner of the face."""
+        faces = np.repeat(np.arange(len(self.faces)), 3)
+        return sparse.csr_matrix((np.ones(len(faces)), (self.faces.ravel(), faces)))
+
+    @cached_property
+    def soles(self) -> Int[np.ndarray, "vertex"]:
+        """The vertices of the four paws."""
+        return np.unique(self.faces[np.isin(self.parts, part_ids("paw"))])
+
     def height(self, shape: Shape) -> float:
         """From the floor to the withers when standing, in metres at scale 1."""
         points = self.shaped(shape)
-        return float(points[self.withers, 2] - points[:, 2].min())
+        return float(points[self.withers, 2] - points[self.soles, 2].min())
+
+    def groomed(self, shape: Shape) -> Shape:
+        """With a plume in place of a thick `coat_tail`, which creases; and with no hair that sweeps the floor."""
+        thickness = max((self.amounts @ shape)[CONTROLS.index("coat_tail")], 0)
+        shape = shape + thickness * self.shape(None, coat_tail=-1, coat_plume=1)
+        hanging = self.shape(None, coat_skirt=1, coat_bib=1) * shape.clip(0)
+        for cut in np.linspace(0, 1, 11):
+            points = self.shaped(shape - cut * hanging)
+            if points[self.faces[self.parts == PARTS.index("torso")], 2].min() > points[self.soles, 2].min() + HEM:
+                break
+        return shape - cut * hanging
 
     def with_shapes(self, meshes: Sequence[Path]) -> Body:
         """This body with the PCA of your own OBJ meshes, which have its topology and axes, and stand as it does.

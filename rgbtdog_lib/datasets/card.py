@@ -20,12 +20,15 @@ def write_card(
     backgrounds: int = 0,
     coats: int = 0,
     photos: int = 0,
+    learned: bool = False,
     own_coats: bool = False,
 ) -> None:
     """Write `folder`/README.md, with the terms of each thing that the set used. The numbers are counts."""
     sources = [f"Body and authored coats: RGBT-Dog model {Body.load().hash}, from dm_control's dog. Apache-2.0."]
     if body.hash != Body.load().hash:
         sources.append(f"Builds: your own body {body.hash}, on its own terms.")
+    if learned:
+        sources.append("Breeds and coats learned from Stanford Dogs' photos: for non-commercial use.")
     if own_coats:
         sources.append("Coats: your own, on their own terms.")
     for source in poses:

@@ -19,6 +19,7 @@ from rgbtdog_lib.labels.masks import Box, Mask, box_of, decode_mask
 from rgbtdog_lib.labels.metrics import FOLD_EYES
 from rgbtdog_lib.labels.readers import read_label_set
 from rgbtdog_lib.labels.records import Record, dog_of, is_ours, labels_of, read_coco
+from rgbtdog_lib.labels.regions import keypoints_in
 from rgbtdog_lib.render.window import Window
 from rgbtdog_lib.store.errors import InputError, log, name_each
 from rgbtdog_lib.store.images import Picture, read_ids, read_photo
@@ -118,6 +119,7 @@ def _of_record(record: Record) -> Example:
     if "labels" not in record:  # rendered, and exact
         return example
     weights[THE_LANDMARKS] = FITTED_WEIGHTS
+    weights[keypoints_in(record.get("guessed", []))] = 0
     guessed = _outline(decode_mask(record["segmentation"]), GUESSED_OUTLINE)
     return _with_labels(replace(example, outline=guessed), labels_of(record))
 
@@ -148,7 +150,7 @@ def _records(folder: Path) -> list[Record]:
     content = read_coco(folder)
     if "images" in content["info"]:
         raise InputError(f"{folder}: holds fits or predictions; `rgbtdog pgt` makes a training set of fits")
-    kept = ("image", "photo", "body", "bbox", "camera", "labels", "segmentation")
+    kept = ("image", "photo", "body", "bbox", "camera", "labels", "segmentation", "guessed")
     return [
         {key: record[key] for key in kept if key in record}
         | {"parameters": {name: _compact(value) for name, value in record["parameters"].items()}}

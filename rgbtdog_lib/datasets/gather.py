@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import UInt8
 
+from rgbtdog_lib.body.learned import learned_breeds
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.coat.atlas import TEXTURE_SHAPE
+from rgbtdog_lib.coat.photographed import PhotoCoats
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.fit.coat import lift_coat
 from rgbtdog_lib.fit.fitting import Fit, fit_dog
@@ -48,13 +52,25 @@ def shows_its_coat(dog: LabelledDog) -> bool:
     return dog.visible.sum() >= WHOLE_FROM and dog.scale > LARGE_FROM
 
 
-def sources_of(clips: Sequence[Clip], fits: Sequence[Fit] = (), backgrounds: Sequence[Path] = ()) -> Sources:
-    """The poses of these clips, the coats of the good fits, and the readable backgrounds. Give training data only."""
+def lifted_coats(fits: Iterable[Fit], space: PhotoCoats | None = None) -> UInt8[np.ndarray, "coat 4848 4 4 4 3"]:
+    """Those of the first accepted fits that show their coats. What they hide is filled from `space`."""
     good = list(islice((fit for fit in fits if shows_its_coat(fit.labels) and fit.reason is None), MAX_COATS))
     lifted = np.zeros((len(good), *TEXTURE_SHAPE), np.uint8)
     for coat, fit in zip(lifted, good):
-        coat[:] = np.rint(255 * lift_coat(fit, fit.labels.picture()))
-    return Sources(PoseBank.of(clips), _readable(backgrounds), lifted)
+        coat[:] = np.rint(255 * lift_coat(fit, fit.labels.picture(), space))
+    return lifted
+
+
+def sources_of(clips: Sequence[Clip], fits: Sequence[Fit] = (), backgrounds: Sequence[Path] = ()) -> Sources:
+    """The poses of these clips, the coats of the good fits, and the readable backgrounds. Give training data only.
+
+    Coats from photos make a set non-commercial, so with them come the breeds and coats that were learned from photos.
+    """
+    sources = Sources(PoseBank.of(clips), _readable(backgrounds), lifted_coats(fits))
+    if not len(sources.lifted):
+        return sources
+    breeds = np.stack([breed.controls for breed in learned_breeds().values()])
+    return replace(sources, breeds=breeds, photo_coats=PhotoCoats.shipped())
 
 
 def gather_sources(data: Path | None, backgrounds: Path | None = None, jobs: int | None = None) -> Sources:

@@ -19,6 +19,7 @@ from rgbtdog_lib.labels.landmarks import labelled_rendering
 from rgbtdog_lib.labels.layouts import Layout, layout_named
 from rgbtdog_lib.labels.masks import Mask
 from rgbtdog_lib.labels.records import Record, annotation, check_photo, read_coco, write_coco
+from rgbtdog_lib.labels.regions import guessed_regions, keypoints_in, parts_in
 from rgbtdog_lib.store.errors import InputError, name_each, one_of
 from rgbtdog_lib.store.files import read_json
 from rgbtdog_lib.store.images import read_photo, write_image
@@ -59,7 +60,7 @@ def _picture_name(image_id: int) -> str:
     return f"images/{image_id:07d}.jpg"
 
 
-def _write_photo(records: list[Record], out: Path, format: str, layout: Layout) -> Record:
+def _write_photo(records: list[Record], out: Path, format: str, layout: Layout, guesses: bool) -> Record:
     """One photo, and the labels of its accepted dogs."""
     source = records[0]["image"]
     image = {key: source[key] for key in ("id", "width", "height")}
@@ -71,14 +72,18 @@ def _write_photo(records: list[Record], out: Path, format: str, layout: Layout) 
         if not record["accepted"]:
             continue
         parts, parts_file = pgt_parts(fit), f"parts/{record['id']:07d}.png"
+        guessed = [] if guesses else guessed_regions(fit.labels)
+        parts[np.isin(fit.rendering.parts, parts_in(guessed))] = UNKNOWN
         for other in fits:  # another dog is no background
             parts[other.rendering.silhouette & (parts == 0)] = UNKNOWN
         write_image(out / parts_file, parts)
         points = labelled_rendering("", fit.dog, fit.camera, fit.rendering.depth, layout)
         kept = {key: record[key] for key in ("keypoints_3d", "camera", "parameters", "labels")}
+        kept |= {"floor": fit.floor.to_json(), "guessed": guessed, "parts_file": parts_file}
+        unknown = keypoints_in(guessed)[layout.indices]
         silhouette = fit.rendering.silhouette
         annotations.append(
-            annotation(record["id"], image["id"], points.xy, points.visible, silhouette, parts_file=parts_file, **kept)
+            annotation(record["id"], image["id"], points.xy, points.visible, silhouette, unknown, **kept)
         )
     if format == "yolo":
         write_yolo_labels(out, image, annotations)
@@ -107,10 +112,12 @@ def write_pgt(
     out: Path,
     format: str = "coco",
     layout: str = "rgbtdog",
+    guesses: bool = False,
     **where: Any,
 ) -> Path:
     """Turn the folder that `fit` wrote into a training set, `out`. Its `info` has the `counts` kept and dropped.
 
+    Regions that the fit could only guess are left unlabelled, unless `guesses`.
     `images` is where the photos are, if they have moved. `where` takes `jobs` or `scheduler`.
     """
     one_of("format", format, FORMATS)
@@ -126,11 +133,11 @@ def write_pgt(
 
     photos = [group[0]["photo"] for group in by_photo.values()]
     inputs = {"set_of_fits": Path(fits) / "annotations.json", "set_of_photos": photos}
-    with job(out, write_pgt, command="pgt", **inputs, format=format, layout=layout) as claim:
+    with job(out, write_pgt, command="pgt", **inputs, format=format, layout=layout, guesses=guesses) as claim:
         name_each("left out", faults)
         if claim.done:
             return claim.folder
-        task = partial(_write_photo, out=claim.folder, format=format, layout=keypoints)
+        task = partial(_write_photo, out=claim.folder, format=format, layout=keypoints, guesses=guesses)
         chunks = claim.chunks(task, list(by_photo.values()), "labelling photos", **where)
         counts = dict(tally(records))
         about = {key: info[key] for key in ("description", "prior", "assumed")}

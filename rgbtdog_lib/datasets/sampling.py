@@ -10,15 +10,18 @@ import numpy as np
 from jaxtyping import Bool, Float, UInt8
 from PIL import Image, ImageFilter
 
+from rgbtdog_lib.body.breeds import CONTROLS, IS_COAT
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import N_JOINTS, UP, J
 from rgbtdog_lib.body.template import N_VERTICES, Body
 from rgbtdog_lib.coat.atlas import TEXTURE_SHAPE, cube_points
 from rgbtdog_lib.coat.pca import CoatSpace
+from rgbtdog_lib.coat.photographed import PhotoCoats
 from rgbtdog_lib.datasets import scene
 from rgbtdog_lib.datasets.draws import Random, Use, draw_coat, draw_dog, draw_light, draw_view
 from rgbtdog_lib.motion.authored import authored_clips
-from rgbtdog_lib.motion.clip import Clip
+from rgbtdog_lib.motion.clip import POSTURE_OF, Clip
 from rgbtdog_lib.motion.variety import PoseBank, varied
 from rgbtdog_lib.render.camera import Camera, view
 from rgbtdog_lib.render.renderer import Rendering, render
@@ -36,6 +39,7 @@ SHADOWS = (0.2, 0.65)  # the share of the light that a shadow takes away
 OCCLUDED_SHARE, OCCLUDER_RADII = 0.2, (0.06, 0.28)  # of the samples; and of the picture's side
 OCCLUDER_CENTRES = ([0.1, 0.55], [0.9, 1])  # in the lower half, as grass, arms and furniture are
 LEAST_IN_SIGHT = 0.6  # of the dog
+SLEEK = 0.25  # units of the coat controls, on average, that even a smooth dog has
 MOST_GRAIN = 4  # levels of 255
 FILM_AZIMUTHS, FILM_ELEVATION = (0.6, 1.8), 0.2  # radians: from either side, where a gait shows
 FILM_DISTANCE, FILM_HEIGHT = 3.0, 0.4  # metres at scale 1: the whole dog stays in view as it jumps
@@ -58,6 +62,8 @@ class Sources:
     )  # coats from photos
     body: Body = field(default_factory=Body.load)
     coats: CoatSpace | None = None  # your own, which then gives every coat
+    breeds: Float[np.ndarray, "breed control"] = field(default_factory=lambda: np.zeros((0, len(CONTROLS))))  # learned
+    photo_coats: PhotoCoats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +72,7 @@ class Sample:
 
     dog: Dog
     camera: Camera
+    floor: Floor  # in the camera's frame
     image: Picture
     labels: Rendering  # of what the occluder leaves in sight
     occluder: list[float] | None  # the corners of an ellipse's box, in pixels
@@ -106,11 +113,11 @@ def _occluded(sample: Sample, sources: Sources, random: Random) -> Sample:
     return replace(sample, image=image, labels=left, occluder=box)
 
 
-def photograph(dog: Dog, camera: Camera, up: np.ndarray, sources: Sources, use: Use, random: Random) -> Sample:
-    """Dress a placed dog, light it and set it in a place. `up` is the floor's normal in the camera's frame."""
+def photograph(dog: Dog, camera: Camera, floor: Floor, sources: Sources, use: Use, random: Random) -> Sample:
+    """Dress a dog that is on a floor in the camera's frame, light it and set it in a place."""
     size = camera.width
-    coat = draw_coat(sources.coats, sources.lifted, use, random)
-    light = draw_light(up, use, random)
+    coat = draw_coat(sources.coats, sources.lifted, sources.photo_coats, use, random)
+    light = draw_light(floor.normal, use, random)
     behind = scene.place(sources.backgrounds, size, random)
     if "occluders" in use and random.random() < COLLAR_SHARE:
         coat.reshape(-1, 3)[_collar(dog.body)] = random.random(3) ** 2
@@ -118,16 +125,16 @@ def photograph(dog: Dog, camera: Camera, up: np.ndarray, sources: Sources, use: 
 
     shade = np.zeros((size, size), np.float32)
     if "light" in use:
-        shade = scene.shadow(dog, camera, up, np.array(light.towards)) * np.float32(random.uniform(*SHADOWS))
+        shade = scene.shadow(dog, camera, floor, np.array(light.towards)) * np.float32(random.uniform(*SHADOWS))
     fur = grain = blur = 0.0
     if "fur" in use:
-        thickness = max(dog.body.control(dog.shape, "coat_body"), 0)
-        fur = (0.15 + 0.4 * thickness + 0.6 * random.random() ** 2) * size / 200  # pixels: more for a thick coat
+        thickness = max((dog.body.amounts @ dog.shape)[IS_COAT].mean() - SLEEK, 0)
+        fur = (0.1 + 1.6 * thickness + 0.4 * random.random() ** 2) * size / 200  # pixels: more for a thick coat
         grain = random.uniform(0, MOST_GRAIN)
         blur = random.random() ** 3  # pixels, at 256 on a side
     image = scene.compose(labels.image, labels.parts, behind, shade, fur, grain, random)
 
-    sample = Sample(dog, camera, image, labels, None)
+    sample = Sample(dog, camera, floor, image, labels, None)
     if "occluders" in use and random.random() < OCCLUDED_SHARE:
         sample = _occluded(sample, sources, random)
     if blur > 0.3:  # less would not show
@@ -139,18 +146,19 @@ def photograph(dog: Dog, camera: Camera, up: np.ndarray, sources: Sources, use: 
 def draw_sample(sources: Sources, index: int, seed: int = 0, size: int = 256, use: Use = INGREDIENTS) -> Sample:
     """Sample `index` of a set, `size` pixels on a side, with these of INGREDIENTS."""
     random = np.random.default_rng([seed, index])
-    dog = draw_dog(sources.poses, sources.body, use, random)
+    dog, posture = draw_dog(sources.poses, sources.body, sources.breeds, use, random)
     dog, camera, turn = draw_view(dog, size, use, random)
-    return photograph(dog.rounded(), camera, turn.apply(UP), sources, use, random)
+    return photograph(dog.rounded(), camera, Floor.under(dog, turn.apply(UP), posture), sources, use, random)
 
 
 def film_frame(sources: Sources, clip: Clip, frame: int, seed: int, size: int, use: Use) -> Sample:
     """One frame of a clip: the same dog, coat, light and place throughout, from a camera that follows."""
     random = np.random.default_rng([seed, 0, 1])  # the same for every frame, and unlike any sample's
-    like = draw_dog(sources.poses, sources.body, use, random)
+    like, _ = draw_dog(sources.poses, sources.body, sources.breeds, use, random)
     like = like.but(pose=varied(np.zeros((1, N_JOINTS, 3)), random)[0])
     turn = view(random.choice([-1, 1]) * random.uniform(*FILM_AZIMUTHS), FILM_ELEVATION)
     dog = clip.dog(frame, like)
     middle = np.append(dog.points().mean(0)[:2], FILM_HEIGHT * dog.scale)
-    dog = dog.moved(turn, turn.apply(-middle) + np.array([0, 0, FILM_DISTANCE * dog.scale]))
-    return photograph(dog.rounded(), Camera.centred(size), turn.apply(UP), sources, use, random)
+    origin = turn.apply(-middle) + np.array([0, 0, FILM_DISTANCE * dog.scale])  # the world's, which is on the floor
+    floor = Floor(turn.apply(UP), turn.apply(UP) @ origin, POSTURE_OF[clip.motions[frame]])
+    return photograph(dog.moved(turn, origin).rounded(), Camera.centred(size), floor, sources, use, random)

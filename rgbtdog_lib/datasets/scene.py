@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from rgbtdog_lib.body.compiled import compiled
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import PARTS
-from rgbtdog_lib.body.template import N_VERTICES
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.renderer import fragments_of
 from rgbtdog_lib.store.images import Picture, read_photo
@@ -27,7 +27,11 @@ HEDGE, SKY = (62, 88, 56), (196, 212, 230)
 NOISE_SIDE = 768  # pixels
 SHADOW_SIDE = 48  # pixels at which a shadow is drawn, since it is blurred anyway
 SHADOW_SLANT = 0.35  # of the lamp's own: a full slant would throw most shadows out of the picture
-SHORT_HAIR = {"head": 0.35, "muzzle": 0.15, "left_eye": 0, "right_eye": 0}  # shares of the body's fur
+# Hair grows down and out from the body, and wanders. Each is its share in the direction; the sizes are by eye.
+DROOP, BRISTLE, WANDER = 0.7, 1.0, 0.35
+STRAND_STEPS, STRAND_STEP = 3, 1.5  # to either side along a hair, and pixels each
+HAIR_CONTRAST, CONTRAST_UP_TO = 0.045, 3.0  # of the brightness for each pixel of fur; and pixels
+SHORT_HAIR = {"head": 0.45, "muzzle": 0.2, "left_eye": 0, "right_eye": 0}  # shares of the body's fur
 
 
 @lru_cache(maxsize=BACKGROUNDS_KEPT)
@@ -73,11 +77,11 @@ def place(backgrounds: tuple[Path, ...], size: int, random: np.random.Generator)
     return picture[:, ::-1].copy() if random.random() < 0.5 else picture
 
 
-def shadow(dog: Dog, camera: Camera, up: np.ndarray, lamp: np.ndarray) -> Float[np.ndarray, "height width"]:
+def shadow(dog: Dog, camera: Camera, floor: Floor, lamp: np.ndarray) -> Float[np.ndarray, "height width"]:
     """The dog squashed onto the floor along the light, blurred: 1 in full shade."""
     points, small = dog.points(), camera.window(0, 0, SHADOW_SIDE / camera.width, SHADOW_SIDE, SHADOW_SIDE)
-    slant = up + SHADOW_SLANT * (lamp - up * (lamp @ up))
-    heights = points @ up - (points[:N_VERTICES] @ up).min()
+    slant = floor.normal + SHADOW_SLANT * (lamp - floor.normal * (lamp @ floor.normal))
+    heights = floor.heights(points)
     cover = fragments_of(points - 0.999 * np.outer(heights, slant), dog.body, small).face >= 0
     blurred = Image.fromarray(cover * np.uint8(255)).filter(ImageFilter.BoxBlur(1.2))
     return np.array(blurred.resize((camera.width, camera.height), BILINEAR)) / np.float32(255)
@@ -91,30 +95,56 @@ def ellipse(box: list[float], size: int) -> Bool[np.ndarray, "size size"]:
 
 
 @compiled
+def _strands(near: np.ndarray, noise: np.ndarray, swirl: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """For each pixel near the dog: noise that is drawn out along its hair, and the x and y of the way that it grows.
+
+    `near` is the blurred silhouette, which falls away outwards.
+    """
+    size, wrap = len(near), len(noise)
+    strands = np.zeros((size, size, 3), np.float32)
+    for y in range(size):
+        for x in range(size):
+            if near[y, x] == 0:
+                continue
+            dx = float(near[y, max(x - 1, 0)]) - float(near[y, min(x + 1, size - 1)])
+            dy = float(near[max(y - 1, 0), x]) - float(near[min(y + 1, size - 1), x])
+            steepness = np.sqrt(dx * dx + dy * dy) + 20  # of 255: a slope much gentler than this is no edge
+            dx = BRISTLE * dx / steepness + WANDER * swirl[(y + at[0]) % wrap, (x + at[1]) % wrap]
+            dy = BRISTLE * dy / steepness + DROOP
+            length = np.sqrt(dx * dx + dy * dy) + 1e-6
+            dx, dy = dx / length, dy / length
+            total = 0.0
+            for step in range(-STRAND_STEPS, STRAND_STEPS + 1):
+                row = int(y + step * STRAND_STEP * dy + wrap + 0.5) + at[2]
+                column = int(x + step * STRAND_STEP * dx + wrap + 0.5) + at[1]
+                total += noise[row % wrap, column % wrap]
+            strands[y, x, 0] = total / np.sqrt(2 * STRAND_STEPS + 1)
+            strands[y, x, 1] = dx
+            strands[y, x, 2] = dy
+    return strands
+
+
+@compiled
 def _compose(
     dog: np.ndarray,
     parts: np.ndarray,
     behind: np.ndarray,
     shade: np.ndarray,
-    noise: np.ndarray,
-    at: np.ndarray,
+    strands: np.ndarray,
     fur: np.ndarray,
-    grain: float,
+    specks: np.ndarray,
 ) -> np.ndarray:
-    """Each pixel reads the dog a little way off, by noise that runs in streaks, which ruffles its outline like fur.
+    """Each pixel reads the dog a little way along its hair, by that hair's own length, which frays the outline.
 
     The read is bilinear and counts only dog pixels, so what it lacks of full cover is left to the background.
     """
-    size, wrap = len(parts), len(noise)
+    size = len(parts)
     out, colour = np.empty_like(dog), np.empty(3)
     for y in range(size):
-        v = (y + at[0]) % wrap
-        streak = (y // 3 + at[2]) % wrap
         for x in range(size):
-            u = (x + at[1]) % wrap
-            reach = fur[parts[y, x]]
-            fx = min(max(x + reach * noise[v, u] * 0.6 + 0.25, 0), size - 1.001)
-            fy = min(max(y + reach * noise[streak, u] + 0.25, 0), size - 1.001)
+            strand, reach = strands[y, x, 0], fur[parts[y, x]]
+            fx = min(max(x - reach * strand * strands[y, x, 1] + 0.25, 0), size - 1.001)
+            fy = min(max(y - reach * strand * strands[y, x, 2] + 0.25, 0), size - 1.001)
             i, k, cover = int(fy), int(fx), 0.0
             colour[0] = colour[1] = colour[2] = 0
             for dy in range(2):
@@ -124,9 +154,9 @@ def _compose(
                         cover += weight
                         for c in range(3):
                             colour[c] += weight * dog[i + dy, k + dx, c]
-            hair, speck = 1 + 0.05 * min(reach, 2) * noise[streak, u], grain * noise[wrap - 1 - v, u]
+            hair = 1 + HAIR_CONTRAST * min(reach, CONTRAST_UP_TO) * strand
             for c in range(3):
-                value = colour[c] * hair + (1 - cover) * (1 - shade[y, x]) * behind[y, x, c] + speck
+                value = colour[c] * hair + (1 - cover) * (1 - shade[y, x]) * behind[y, x, c] + specks[y, x]
                 out[y, x, c] = min(max(value + 0.5, 0), 255)
     return out
 
@@ -140,7 +170,12 @@ def compose(
     grain: float,
     random: np.random.Generator,
 ) -> Picture:
-    """Lay the dog on its background with soft edges, ruffled by `fur` pixels and speckled by `grain`."""
+    """Lay the dog on its background with soft edges, frayed by `fur` pixels and speckled by `grain`."""
     reach = np.full(256, fur)
     reach[[PARTS.index(part) for part in SHORT_HAIR]] *= list(SHORT_HAIR.values())
-    return _compose(dog, parts, behind, shade, _noise(600), random.integers(NOISE_SIDE, size=3), reach, grain)
+    near = Image.fromarray((parts > 0) * np.uint8(255)).filter(ImageFilter.BoxBlur(2 * float(fur) + 1))
+    offsets = random.integers(NOISE_SIDE, size=3)
+    strands = _strands(np.array(near), _noise(600), _noise(40), offsets)
+    rows, columns = (np.arange(len(parts)) + offsets[:2, None]) % NOISE_SIDE
+    specks = np.float32(grain) * _noise(600)[rows][:, columns]
+    return _compose(dog, parts, behind, shade, strands, reach, specks)

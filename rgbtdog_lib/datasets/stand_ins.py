@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import UP
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
 from rgbtdog_lib.datasets.pgt import write_pgt
@@ -136,7 +137,8 @@ def _animals(folder: Path) -> dict[str, list[LabelledDog]]:
     for index, (azimuth, species) in enumerate(product((1.0, -1.3), _SPECIES)):  # each from its left and its right
         turn = view(azimuth, 0.15)
         animal = framed(Dog(sources.body.shape(None, **_SPECIES[species])), camera, turn, 0.8)
-        sample = photograph(animal, camera, turn.apply(UP), sources, _WHOLE, np.random.default_rng([SEED, index]))
+        floor = Floor.under(animal, turn.apply(UP))
+        sample = photograph(animal, camera, floor, sources, _WHOLE, np.random.default_rng([SEED, index]))
         others.append(_labelled(folder, f"test/{species}/{index}.jpg", sample, ANIMAL_POSE, category=species))
     trot = authored_clip("trot", 7)  # a take that is in no bank of poses
     for index, frame in enumerate((5, 23, 41, 59)):  # at different points of the stride

@@ -67,8 +67,8 @@ def _write_sample(sample: Sample, index: int, plan: Plan, folder: Path) -> tuple
     if layout != JOINT_LAYOUT:
         labels = labelled_rendering("", sample.dog, sample.camera, seen.depth, layout)
         xy, visible = labels.xy, labels.visible & unoccluded(labels.xy, sample.occluder, plan.size)
-    record = annotation(image["id"], image["id"], xy, visible, seen.silhouette, **files)
-    record |= model_fields(sample.dog, sample.camera) | {"occluder": sample.occluder}
+    record = annotation(image["id"], image["id"], xy, visible, seen.silhouette) | files
+    record |= model_fields(sample.dog, sample.camera, sample.floor) | {"occluder": sample.occluder}
     if plan.format == "yolo":
         write_yolo_labels(folder, image, [record])
     return image, record
@@ -124,6 +124,7 @@ def write_synth(
             poses=(clip.source,) if clip else sources.poses.sources,
             backgrounds=len(sources.backgrounds),
             coats=len(sources.lifted),
+            learned=bool(plan.ingredients) and (len(sources.breeds) > 0 or sources.photo_coats is not None),
             own_coats=sources.coats is not None,
         )
     return claim.folder

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import N_JOINTS
 from rgbtdog_lib.fit.fitting import Fit, check_labels, fit_sequence
 from rgbtdog_lib.fit.settings import Settings
@@ -19,6 +20,7 @@ from rgbtdog_lib.labels import records
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT
 from rgbtdog_lib.labels.records import Record, annotation, image_record, listed
+from rgbtdog_lib.labels.regions import guessed_regions
 from rgbtdog_lib.store.errors import InputError, within
 from rgbtdog_lib.store.files import read_json
 from rgbtdog_lib.store.images import photo_size, write_image
@@ -64,16 +66,19 @@ def height_or_assumed(height: float | None) -> float:
 
 
 def assumptions(settings: Settings, height: float | None) -> dict[str, float]:
-    """One photo gives neither the focal length nor the dog's size."""
+    """A photo does not give the dog's size, and gives the focal length only if its EXIF has it."""
     return {"focal_length_over_longer_side": settings.zoom} | ({} if height else {"height_m": ASSUMED_HEIGHT})
 
 
 def fit_fields(fit: Fit, height: float) -> Record:
     """What a fit adds to an annotation, for a dog this many metres high. `fit_of` reads it back."""
+    scaled = fit.with_height(height)
     return {
-        **records.model_fields(fit.dog.with_height(height), fit.camera),
+        **records.model_fields(scaled.dog, fit.camera, scaled.floor),
         "accepted": fit.reason is None,
         **({"reason": fit.reason} if fit.reason else {}),
+        "guessed": guessed_regions(fit.labels),
+        "strain": round(fit.strain, 2),
         "pck": round(fit.pck, 2),
         "iou": None if fit.labels.mask is None else round(fit.iou, 2),
         **records.label_fields(fit.labels),
@@ -83,7 +88,8 @@ def fit_fields(fit: Fit, height: float) -> Record:
 def fit_of(record: Record) -> Fit:
     """The fit in an annotation from `read_coco`."""
     dog, camera = records.dog_of(record)
-    return Fit(records.labels_of(record), camera, [dog])
+    floor = Floor(**record["floor"]) if "floor" in record else None  # version 1 kept none
+    return Fit(records.labels_of(record), camera, [dog], floor, record.get("strain", 0.0))
 
 
 def read_fits(folder: Path, images: Path | str | None = None) -> list[Fit]:

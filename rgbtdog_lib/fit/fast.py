@@ -5,16 +5,20 @@ Its constants were chosen on the training and validation dogs, for the hidden ke
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.newton import bounded_step
 from rgbtdog_lib.body.template import Shape
 from rgbtdog_lib.fit.contour import BoxOutline, Contour
+from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.priors import Unknowns
 from rgbtdog_lib.fit.problem import Problem
 from rgbtdog_lib.fit.settings import Settings
-from rgbtdog_lib.fit.starts import starts
+from rgbtdog_lib.fit.starts import start_from, starts
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.render.camera import Camera
 
@@ -94,10 +98,27 @@ def _insist(problem: Problem, y: Unknowns) -> None:
     problem.spread = np.minimum(problem.spread, problem.spread * AIM * scale / np.where(trusted, misses, 1e-9))
 
 
-def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape | None = None) -> list[Dog]:
-    """The winning start's dog after each step; the last one is the fit. A given `shape` is kept."""
+class Solution(NamedTuple):
+    """What a solver finds."""
+
+    steps: list[Dog]  # the winning start's dog after each step; the last one is the fit
+    floor: Floor | None = None  # if it looked for one
+    strain: float = 0.0  # `Problem.strain`, before it insisted on the labels
+
+
+def solve(
+    labels: LabelledDog,
+    camera: Camera,
+    settings: Settings,
+    shape: Shape | None = None,
+    impression: Impression | None = None,
+) -> Solution:
+    """A given `shape` is kept. An `impression`, in the camera's frame, is the one start, and is leaned on."""
     problem = Problem(labels, camera, settings, shape)
-    trails = [[problem.unknowns_at(start)] for start in starts(labels, camera, settings)]
+    if impression:
+        problem.priors.lean_on(impression)
+    firsts = [start_from(impression, labels, camera, settings)] if impression else starts(labels, camera, settings)
+    trails = [[problem.unknowns_at(start)] for start in firsts]
     trails = _ranked(problem, trails, STEPS["every start"])[:FINALISTS]
 
     problem.resize_spheres(trails[0][-1])
@@ -108,11 +129,13 @@ def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape 
     best = _ranked(problem, trails, STEPS["finalists"])[0]
 
     problem.resize_spheres(best[-1])
-    if not _ears_are_labelled(labels):
+    if not impression and not _ears_are_labelled(labels):
         best.append(_guess_ears(problem, best[-1]))
     _, best = descend(problem, best, STEPS["winner"])
+    strain = problem.strain(best[-1])
 
     for _ in range(INSISTING_ROUNDS):
         _insist(problem, best[-1])
         _, best = descend(problem, best, STEPS["insisting"])
-    return [problem.dog(y) for y in best]
+    floor = problem.floor(best[-1]) if settings.uses("ground") else None
+    return Solution([problem.dog(y) for y in best], floor, strain)

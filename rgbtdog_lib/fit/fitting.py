@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,11 @@ from jaxtyping import Float
 
 from rgbtdog_lib.body.collision import DEEP, Spheres
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.template import Shape
 from rgbtdog_lib.fit import fast
+from rgbtdog_lib.fit.ground import find_floor
+from rgbtdog_lib.fit.impression import Impression, line_of_sight
 from rgbtdog_lib.fit.priors import shape_excess
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.labelled import LabelledDog
@@ -30,6 +33,7 @@ LEAST_PCK, LEAST_IOU = 80, 55  # percentages
 DEEPEST = 2 * DEEP  # metres that two spheres overlap, at scale 1
 STRANGEST = 0.16  # metres from the mean shape, root mean square
 MOST_EXCESS = 1  # unit of a control past the solver's limits
+MOST_STRAIN = 14  # over 98% of clean training dogs are under it, and about 1% of shuffled or scattered labels
 NEAREST = 0.05  # metres from the camera's plane
 
 
@@ -40,11 +44,23 @@ class Fit:
     labels: LabelledDog
     camera: Camera
     steps: list[Dog]  # from the start to the result
+    fitted_floor: Floor | None = None  # if the solver looked for one
+    strain: float = 0.0  # see `Solution`
 
     @property
     def dog(self) -> Dog:
         """The result."""
         return self.steps[-1]
+
+    @cached_property
+    def floor(self) -> Floor:
+        """What the result is on, in the camera's frame."""
+        return self.fitted_floor or find_floor(self.dog)
+
+    def with_height(self, metres: float) -> Fit:
+        """The result alone, with its floor, scaled to this height at the withers. The camera sees no change."""
+        dog = self.dog.with_height(metres)
+        return replace(self, steps=[dog], fitted_floor=self.floor.scaled(dog.scale / self.dog.scale))
 
     @cached_property
     def keypoints(self) -> Float[np.ndarray, "keypoint 2"]:
@@ -80,12 +96,14 @@ class Fit:
             "the body passes through itself": spheres.overlap(points, spheres.clearance(rest)).max() > DEEPEST,
             "the shape is unlike any dog's": strangeness > STRANGEST or excess > MOST_EXCESS,
             "the dog reaches behind the camera": points[:, 2].min() < NEAREST,
+            f"the pose is unlikely: strain {self.strain:.0f}": self.strain > MOST_STRAIN,
         }
         return next((reason for reason, broken in rules.items() if broken), None)
 
 
 def camera_for(labels: LabelledDog, zoom: float) -> Camera:
-    """One photo gives no focal length, so one is assumed. Without a photo, so is the picture's size."""
+    """With the focal length of the photo's EXIF, or else `zoom`. Without a photo, the picture's size is assumed too."""
+    zoom = labels.zoom or zoom
     if labels.size:
         return Camera.centred(*labels.size, zoom=zoom)
     width, height = labels.extent[:2].clip(0) * 2 + labels.extent[2:] + 10
@@ -101,18 +119,30 @@ def check_labels(labels: LabelledDog) -> None:
         raise InputError(f"{labels.file_name}: the keypoints span under {MIN_SPAN} pixels; are they normalised?")
 
 
-def fit_dog(labels: LabelledDog, settings: Settings | None = None, shape: Shape | None = None) -> Fit:
-    """Minimise Eq. 7 for one dog. A given `shape` is kept. Keypoints that lie outside the photo are left out."""
+def fit_dog(
+    labels: LabelledDog,
+    settings: Settings | None = None,
+    shape: Shape | None = None,
+    impression: Impression | None = None,
+) -> Fit:
+    """Minimise Eq. 7 for one dog. Keypoints that lie outside the photo are left out.
+
+    A given `shape` is kept. Else the fast solver can lean on a network's `impression` of the dog's picture.
+    """
     settings = settings or Settings()
     labels = labels.on_photo() if labels.photo and not labels.size else labels.inside_photo()
     check_labels(labels)
     camera = camera_for(labels, settings.zoom)
+    if impression and (shape is not None or settings.solver != "fast"):
+        raise InputError("impression: only the fast solver takes one, and not together with a shape")
+    if impression:
+        impression = impression.turned(line_of_sight(labels.extent[:2] + labels.extent[2:] / 2, camera))
     if settings.solver == "reference":
         from rgbtdog_lib.fit import reference  # brings in torch
 
         return Fit(labels, camera, reference.solve(labels, camera, settings, shape))
     with one_thread():
-        return Fit(labels, camera, fast.solve(labels, camera, settings, shape))
+        return Fit(labels, camera, *fast.solve(labels, camera, settings, shape, impression))
 
 
 def fit_sequence(frames: Sequence[LabelledDog], settings: Settings | None = None) -> list[Fit]:

@@ -12,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from rgbtdog_lib.body.breeds import CONTROLS, IS_COAT, carriage
-from rgbtdog_lib.body.rig import ANGLES, PLACEMENT
+from rgbtdog_lib.body.breeds import ADDED_CONTROLS, CONTROLS, IS_COAT, carriage
+from rgbtdog_lib.body.compiled import exponential
+from rgbtdog_lib.body.rig import ANGLES, PLACEMENT, ROOT_ROTATION
 from rgbtdog_lib.body.skeleton import EARS, LOWER, MOVING, TAIL, UPPER
 from rgbtdog_lib.body.template import Body, Shape
+from rgbtdog_lib.fit.ground import POSTURE_COSTS, TILT_MEAN, TILT_SPREAD, elevation_and_roll
+from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.fit.starts import typical_shape
 from rgbtdog_lib.motion.prior import LATENTS
@@ -24,15 +27,19 @@ Unknowns = Float[np.ndarray, "unknown"]  # in the order of `Blocks`
 
 ANYWHERE = 1e3  # metres and radians: a spread so wide that it only keeps the equations solvable
 ANY_ANGLE = 3.0  # radians: likewise, for a fit with no pose prior
-FLOOR_MEAN = (0.25, 0, 0)  # people look down at dogs by about this many radians, and hold the camera level
-FLOOR_SPREAD = (0.25, 0.1, 100)  # radians, radians, and metres: its height is free
 HELD, UNHELD = 1e-3, 30  # times the shape's spread, when the shape is given, and when its term is off
 EARS_AND_TAIL_SLACK = 2  # times the others': the captures have no ears, and only a coarse tail
 GUESSED_EAR_SPREAD = 0.2  # radians from the carriage that unlabelled ears are held to
 # How many units a control may go below and above those of all the example builds. Fur cannot go much below none.
 BELOW_EXAMPLES = np.where(IS_COAT, 0.4, 1.0)
 ABOVE_EXAMPLES = 1.5
+MOST_ADDED = 4.0  # units of a control that no example has: about the most fur that one has of another
 EXCESS_STIFFNESS = 50.0  # the energy of one squared unit past those ends: in effect, a wall
+
+# Times an impression's own spreads. The labels have many more residuals than they have independent errors, so against
+# them the build and the floor must be held harder than their spreads say. Chosen on validation photos and renders.
+DOUBT = {"build": 0.35, "pose": 1.0, "rotation": 1.0, "floor": 0.4}
+POSTURE_WEIGHT = 40.0  # the energy of a posture that the impression finds e times less likely
 
 
 class Blocks(NamedTuple):
@@ -42,12 +49,12 @@ class Blocks(NamedTuple):
     pose: slice  # the moving joints' angles, in radians
     build: slice  # β and the controls
     code: slice  # z
-    floor: slice  # a `terms.Floor`
+    floor: slice  # a `ground.Tilt`
 
     @staticmethod
     def of(body: Body) -> Blocks:
         """They follow each other in that order."""
-        ends = np.cumsum([0, len(PLACEMENT), len(ANGLES), len(body.directions), LATENTS, len(FLOOR_MEAN)]).tolist()
+        ends = np.cumsum([0, len(PLACEMENT), len(ANGLES), len(body.directions), LATENTS, len(TILT_MEAN)]).tolist()
         return Blocks(*map(slice, ends[:-1], ends[1:]))
 
 
@@ -61,12 +68,11 @@ class Quadratic:
 
 
 @cache
-def _shape_range(body: Body) -> tuple[Float[np.ndarray, "control shape"], np.ndarray, np.ndarray]:
-    """How much of each control a shape vector amounts to, and the least and most that a dog can have."""
-    flat = body.directions.reshape(len(body.directions), -1).T
-    amounts = np.linalg.lstsq(flat[:, body.n_beta :], flat, rcond=None)[0]
-    builds = body.example_shapes @ amounts.T
-    return amounts, builds.min(0) - BELOW_EXAMPLES, builds.max(0) + ABOVE_EXAMPLES
+def _shape_range(body: Body) -> tuple[Float[np.ndarray, "control"], Float[np.ndarray, "control"]]:
+    """The least and the most of each control that a dog can have."""
+    builds = body.example_shapes @ body.amounts.T
+    above = np.where(np.isin(CONTROLS, ADDED_CONTROLS), MOST_ADDED, ABOVE_EXAMPLES)
+    return builds.min(0) - BELOW_EXAMPLES, builds.max(0) + above
 
 
 def shape_excess(shape: Shape, body: Body) -> Float[np.ndarray, "control"]:
@@ -74,8 +80,8 @@ def shape_excess(shape: Shape, body: Body) -> Float[np.ndarray, "control"]:
 
     A linear model goes on past zero: too little girth turns the ribs inside out, and still matches a mask.
     """
-    amounts, least, most = _shape_range(body)
-    return amounts @ shape - np.clip(amounts @ shape, least, most)
+    amounts = body.amounts @ shape
+    return amounts - np.clip(amounts, *_shape_range(body))
 
 
 def _angles_of(joints: np.ndarray) -> np.ndarray:
@@ -94,19 +100,20 @@ class Priors:
         # The Gaussian: (y - centre)ᵀ precision (y - centre).
         self.centre = np.zeros(at.floor.stop)
         self.centre[at.build] = typical_shape(settings.body) if shape is None else shape
-        self.centre[at.floor] = FLOOR_MEAN
+        self.centre[at.floor] = TILT_MEAN
         spread = np.empty_like(self.centre)
         spread[at.placement] = ANYWHERE
         spread[at.pose] = ANY_ANGLE
         spread[at.build] = [settings.beta_spread] * settings.body.n_beta + [settings.control_spread] * len(CONTROLS)
         spread[at.build] *= HELD if shape is not None else 1 if settings.uses("shape") else UNHELD
         spread[at.code] = settings.latent_spread
-        spread[at.floor] = FLOOR_SPREAD
+        spread[at.floor] = TILT_SPREAD
         self.precision = np.diag(spread**-2)
         if settings.uses("pose") and settings.prior_kind in ("gaussian", "both"):
             self.centre[at.pose] = settings.prior.arrays["mean"]
             self.precision[at.pose, at.pose] = np.linalg.inv(settings.prior.wide_covariance)
 
+        self.posture_costs = POSTURE_COSTS
         self.stiffness = EXCESS_STIFFNESS if settings.uses("shape") else 0.0
         self.decodes = settings.uses("pose") and settings.prior_kind in ("vae", "both")
         self.tie = (settings.slack * np.where(_angles_of(np.append(EARS, TAIL)), EARS_AND_TAIL_SLACK, 1)) ** -2
@@ -116,6 +123,28 @@ class Priors:
         if settings.uses("angles"):
             self.low[at.pose] = LOWER[MOVING].ravel()
             self.high[at.pose] = UPPER[MOVING].ravel()
+
+    def lean_on(self, impression: Impression) -> None:
+        """Take the build, view and floor that a picture suggests for what is usual, and add its pose to the prior's."""
+        at, body = self.at, self.settings.body
+        self.centre[at.build] = body.of_controls(impression.controls)
+        spreads = np.append(np.full(body.n_beta, HELD), DOUBT["build"] * impression.control_spreads)
+        self.precision[at.build, at.build] = np.diag(spreads**-2)
+
+        self.centre[at.floor] = *elevation_and_roll(impression.up), 0
+        spreads = np.append(DOUBT["floor"] * impression.up_spreads, ANYWHERE)
+        self.precision[at.floor, at.floor] = np.diag(spreads**-2)
+        self.posture_costs = POSTURE_COSTS - POSTURE_WEIGHT * np.log(impression.postures + 1e-6)
+
+        self.centre[ROOT_ROTATION] = impression.rotation
+        axes = exponential(impression.rotation)[1] / (DOUBT["rotation"] * impression.rotation_spread)
+        self.precision[ROOT_ROTATION, ROOT_ROTATION] = axes.T @ axes
+
+        # The product of two Gaussians.
+        usual, suggested = self.precision[at.pose, at.pose], np.diag((DOUBT["pose"] * impression.angle_spreads) ** -2)
+        pull = usual @ self.centre[at.pose] + suggested @ impression.angles
+        self.centre[at.pose] = np.linalg.solve(usual + suggested, pull)
+        self.precision[at.pose, at.pose] = usual + suggested
 
     def hold_ears(self, ears: str, y: Unknowns) -> Unknowns:
         """With no label on their tips, ears would settle halfway up. Hold them to one of EAR_CARRIAGE instead."""
@@ -149,7 +178,7 @@ class Priors:
         gradient = self.precision @ (y - self.centre)
         hessian = self.precision.copy()
 
-        amounts = _shape_range(self.settings.body)[0]
+        amounts = self.settings.body.amounts
         excess = shape_excess(y[build], self.settings.body)
         gradient[build] += self.stiffness * excess @ amounts
         hessian[build, build] += self.stiffness * amounts[excess != 0].T @ amounts[excess != 0]

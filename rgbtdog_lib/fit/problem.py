@@ -7,10 +7,10 @@ import numpy as np
 from rgbtdog_lib.body.collision import Spheres
 from rgbtdog_lib.body.compiled import FIRST_SHAPE
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.rig import ANGLES, PLACEMENT, Vector
-from rgbtdog_lib.body.skeleton import TOES
 from rgbtdog_lib.body.template import Shape
-from rgbtdog_lib.fit import terms
+from rgbtdog_lib.fit import ground, terms
 from rgbtdog_lib.fit.contour import BoxOutline, Contour
 from rgbtdog_lib.fit.priors import Priors, Quadratic, Unknowns
 from rgbtdog_lib.fit.settings import Settings
@@ -21,6 +21,7 @@ from rgbtdog_lib.render.camera import Camera
 
 CLICK = 0.7  # pixels: no label is more exact than this, however small the dog
 KNEE = 3.0  # spreads past which a label may be a mistake
+FEWEST_TO_STRAIN = 12  # keypoints that are counted at least, since any pose costs something, however few are labelled
 SQUASH = 0.025  # metres by which flesh and fur give way before two spheres count as colliding
 
 
@@ -47,12 +48,10 @@ class Problem:
         self.clearance: np.ndarray | None = None
 
     def unknowns_at(self, start: Start) -> Unknowns:
-        """A start as unknowns, with the floor through the middle of its paws."""
-        y = np.concatenate([start.dog.vector()[self.free], start.code, [start.elevation, 0, 0]])
-        y[self.at.build] = self.priors.centre[self.at.build]
-        up = terms.floor_normal(y[self.at.floor])[0]
-        height = np.median(start.dog.joints()[TOES] @ up) - start.dog.translation @ up
-        y[self.at.floor] = start.elevation, 0, height
+        """A start as unknowns, with the floor under its lowest point."""
+        dog = start.dog.but(shape=self.priors.centre[self.at.build])
+        tilt = ground.touching(dog.points(), *ground.elevation_and_roll(start.up))
+        y = np.concatenate([dog.vector()[self.free], start.code, tilt])
         return np.clip(y, self.priors.low, self.priors.high)
 
     def vector(self, y: Unknowns) -> Vector:
@@ -64,6 +63,12 @@ class Problem:
     def dog(self, y: Unknowns) -> Dog:
         """The dog that the unknowns describe."""
         return Dog.from_vector(self.vector(y), self.settings.body)
+
+    def floor(self, y: Unknowns) -> Floor:
+        """The floor that the unknowns describe, moved by the little that puts the dog exactly on it."""
+        dog, tilt = self.dog(y), y[self.at.floor]
+        _, posture = ground.ground(dog.points(), dog.body, tilt, self.priors.posture_costs)
+        return Floor.under(dog, ground.floor_normal(tilt)[0], posture)
 
     def misses(self, y: Unknowns) -> np.ndarray:
         """The pixels by which each labelled keypoint is missed."""
@@ -83,7 +88,8 @@ class Problem:
         if settings.uses("keypoints"):
             found.append(terms.keypoints(points, self.seen, labels.xy[self.seen], self.spread, self.knee, self.camera))
         if settings.uses("ground"):
-            found.append(terms.ground(body, y[self.at.floor], settings.floor_spread).shifted(first))
+            on_floor, _ = ground.ground(body, settings.body, y[self.at.floor], self.priors.posture_costs)
+            found.append(on_floor.shifted(first))
         if settings.uses("collision") and self.clearance is not None:
             found.append(terms.collision(body, self.spheres, self.clearance).shifted(first))
         if self.outline:
@@ -91,6 +97,15 @@ class Problem:
             gaps = terms.silhouette(body, pulls, settings.outline_spread, labels.scale, self.camera)
             found.append(gaps.shifted(first))
         return found
+
+    def strain(self, y: Unknowns) -> float:
+        """How unlikely a pose these labels need: its energy and the keypoints', for each keypoint."""
+        of_keypoints = self.terms(y, self.rig.pose(self.vector(y)))[0].cost if self.settings.uses("keypoints") else 0
+        usual = Priors(self.settings)
+        y = usual.hold_ears("hanging", y)  # ears, build and floor vary too much between real dogs to count
+        for block in (self.at.build, self.at.floor):
+            y[block] = usual.centre[block]
+        return (of_keypoints + usual.cost(y)) / max(len(self.seen), FEWEST_TO_STRAIN)
 
     def linearise(self, y: Unknowns, beat: float = np.inf) -> Quadratic | None:
         """The energy near `y`. None unless it is below `beat`, which spares the derivatives of a step that failed."""
@@ -110,7 +125,7 @@ class Problem:
             along = (term.along * root[:, None, None]).reshape(-1, 3)
             by_point = self.rig.jacobian(x, rest, term.ids.ravel(), along).reshape(*term.ids.shape, len(x))
             rows[:, : len(self.free)] = by_point.sum(1)[:, self.free]
-            rows[:, self.at.floor] = term.by_floor * root[:, None]
+            rows[:, self.at.floor] = term.by_tilt * root[:, None]
             gradient += (term.value * root) @ rows
             first += len(rows)
         return Quadratic(cost, gradient, hessian + jacobian.T @ jacobian)

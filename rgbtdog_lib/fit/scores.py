@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rgbtdog_lib.body.breeds import CONTROLS
+from rgbtdog_lib.body.breeds import BUILD_CONTROLS
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.fit.fitting import fit_dog
@@ -82,9 +82,8 @@ def rendered_dog(bank: PoseBank, seed: int) -> tuple[Dog, LabelledDog]:
     Its labels are its mask and its visible StanfordExtra keypoints, with noise of 0.02 √area.
     """
     random, body = np.random.default_rng([seed, 3]), Body.load()
-    shape = np.append(
-        random.normal(0, BETA_SPREAD, body.n_beta).clip(-2, 2), random.normal(0, CONTROL_SPREAD, len(CONTROLS))
-    )
+    beta = random.normal(0, BETA_SPREAD, body.n_beta).clip(-2, 2)
+    shape = np.append(beta, random.normal(0, CONTROL_SPREAD, len(BUILD_CONTROLS)))
     pose, camera = bank.draw(1, random)[0], Camera.centred(320, zoom=random.uniform(*ZOOMS))
     turn = view(random.uniform(0, 2 * np.pi), random.uniform(*ELEVATIONS), random.normal(0, ROLL_SPREAD))
     dog = framed(Dog(shape, pose, pose[0]), camera, turn, random.uniform(*FILLS))

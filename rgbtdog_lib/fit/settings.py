@@ -10,6 +10,7 @@ from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.coat.pca import CoatSpace
 from rgbtdog_lib.motion.prior import PosePrior
 from rgbtdog_lib.store.errors import InputError, one_of, within
+from rgbtdog_lib.store.images import ZOOMS
 
 if TYPE_CHECKING:
     from rgbtdog_lib.fit.codes import PoseCoder
@@ -28,7 +29,7 @@ class Settings:
     kind: str | None = None  # one of PRIORS; None is "both" for the fast solver, and the paper's "vae" for the other
     off: tuple[str, ...] = ()  # of TERMS
     solver: str = "fast"  # or "reference"
-    zoom: float = 1.6  # the focal length that is assumed, over the photo's longer side
+    zoom: float = 1.6  # the focal length over the photo's longer side, that is assumed where EXIF gives none
     starts: int = 8
     body: Body = field(default_factory=Body.load, repr=False)
 
@@ -38,7 +39,6 @@ class Settings:
     slack: float = 0.15  # radians by which a joint may leave the decoded pose
     beta_spread: float = 0.85
     control_spread: float = 0.6
-    floor_spread: float = 0.02  # metres
 
     # The rest are for the reference solver alone.
     renderer: str = "ours"  # or "pytorch3d", which gives the same gradients hundreds of times more slowly
@@ -54,7 +54,7 @@ class Settings:
         one_of("solver", self.solver, ("fast", "reference"))
         one_of("renderer", self.renderer, ("ours", "pytorch3d"))
         one_of("kind", self.prior_kind, PRIORS)
-        within("zoom", self.zoom, 0.2, 100)
+        within("zoom", self.zoom, *ZOOMS)
         within("starts", self.starts, 1, 64)
         for term in self.off:
             one_of("term", term, TERMS)

@@ -12,17 +12,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from rgbtdog_lib.body.collision import Spheres
-from rgbtdog_lib.body.skeleton import ROOT, TOES, paired
-from rgbtdog_lib.body.template import N_VERTICES, Points
+from rgbtdog_lib.body.template import Points
 from rgbtdog_lib.fit.contour import Pulls
 from rgbtdog_lib.render.camera import NEAR, Camera
 
-Floor = Float[np.ndarray, "3"]  # the camera's elevation and roll against it in radians, and its height over the root
-
 OUTLINE_KNEE = 0.05  # of √area: a larger gap in the outline is more likely fur or a lead than a wrong pose
 OVERLAP_SPREAD = 0.01  # metres by which two collision spheres typically overlap
-LEVEL_SPREAD = 0.025  # metres by which one hip or shoulder is typically above the other
-FLOOR_KNEE = 1.5  # spreads: a paw that is higher than this is simply raised
 
 
 class Term(NamedTuple):
@@ -33,7 +28,7 @@ class Term(NamedTuple):
     weight: Float[np.ndarray, "residual"]  # what is left of it by the robust loss
     ids: Int[np.ndarray, "residual k"]
     along: Float[np.ndarray, "residual k 3"]  # spreads a metre
-    by_floor: Float[np.ndarray, "residual 3"] | float = 0.0  # its derivatives by the floor's three numbers
+    by_tilt: Float[np.ndarray, "residual 3"] | float = 0.0  # its derivatives by the floor's `Tilt`
 
     def shifted(self, count: int) -> Term:
         """For a rig that has this many other points before the ones that the term was given."""
@@ -91,33 +86,3 @@ def collision(points: Points, spheres: Spheres, clearance: Float[np.ndarray, "pa
     along = (gaps[hit] / distance[hit, None])[:, None] * shares[:, None]
     ids = spheres.ends[spheres.pairs[hit]].reshape(-1, len(shares))
     return Term(value @ value, value, np.ones(len(hit)), ids, along)
-
-
-def floor_normal(floor: Floor) -> Float[np.ndarray, "3 3"]:
-    """Rows: the floor's normal in the camera's frame, its derivative by elevation, and its derivative by roll."""
-    (cos_e, cos_r), (sin_e, sin_r) = np.cos(floor[:2]), np.sin(floor[:2])
-    return np.array(
-        [
-            [cos_e * sin_r, -cos_e * cos_r, -sin_e],
-            [-sin_e * sin_r, sin_e * cos_r, -cos_e],
-            [cos_e * cos_r, cos_e * sin_r, 0],
-        ]
-    )
-
-
-# The ground term compares heights: of each toe with the root, and of the left hip and shoulder with the right.
-_COMPARED = N_VERTICES + np.array([*((toe, ROOT) for toe in TOES), paired("Leg"), paired("Arm")])
-_IS_PAW = np.arange(len(_COMPARED)) < len(TOES)
-
-
-def ground(points: Points, floor: Floor, paw_spread: float) -> Term:
-    """Ours: paws tend to rest on one floor, within `paw_spread` metres, and hips and shoulders to be level with it."""
-    normal = floor_normal(floor)
-    spread = np.where(_IS_PAW, paw_spread, LEVEL_SPREAD)[:, None]
-    between = points[_COMPARED[:, 0]] - points[_COMPARED[:, 1]]
-    rise, by_elevation, by_roll = (between @ normal.T / spread).T
-    by_height = -1.0 * _IS_PAW / spread[:, 0]
-    value = rise + by_height * floor[2]
-    cost, weight = cauchy(value**2, FLOOR_KNEE)
-    along = np.array([normal[0], -normal[0]]) / spread[..., None]
-    return Term(cost, value, weight, _COMPARED, along, np.column_stack([by_elevation, by_roll, by_height]))

@@ -14,7 +14,7 @@ from rgbtdog_lib.labels.layouts import Layout
 from rgbtdog_lib.labels.mask_files import MaskFile
 from rgbtdog_lib.labels.masks import Box, Mask, box_of, decode_mask
 from rgbtdog_lib.store.errors import InputError, reading
-from rgbtdog_lib.store.images import Picture, Size, photo_size, read_photo
+from rgbtdog_lib.store.images import Picture, Size, photo_size, photo_zoom, read_photo
 
 BOX_FILL = 0.5  # mask area over box area: the median of the training and validation dogs that have both
 BOX_MARGIN = 0.12  # of their longer span, around keypoints that have no box: ears and backs lie beyond them
@@ -38,6 +38,7 @@ class LabelledDog:
     category: str = "dog"
     photo: Path | None = None
     why_no_photo: str = ""
+    zoom: float | None = None  # the focal length over the photo's longer side, if that is known
 
     @staticmethod
     def of(file_name: str, layout: Layout, rows: Any, box: Any = None, **rest: Any) -> LabelledDog:
@@ -65,11 +66,11 @@ class LabelledDog:
         return read_photo(self._photo())
 
     def on_photo(self) -> LabelledDog:
-        """The labels, checked against their photo: with its size, and without keypoints that lie outside it."""
+        """The labels, checked against their photo: with its size and zoom, and no keypoints that lie outside it."""
         size = photo_size(self._photo())
         if self.size not in (None, size):
             raise InputError(f"{self.file_name}: the labels are for {self.size} pixels, the upright photo has {size}")
-        labels = self.but(size=size).inside_photo()
+        labels = self.but(size=size, zoom=self.zoom or photo_zoom(self._photo())).inside_photo()
         _ = labels.mask  # a damaged mask is this dog's fault alone
         return labels
 

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import PARENTS, PARTS, UNKNOWN
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.labels.labelled import LabelledDog
@@ -46,10 +47,11 @@ def annotation(
     xy: Float[np.ndarray, "keypoint 2"],
     visible: Bool[np.ndarray, "keypoint"],
     mask: Mask,
+    unknown: Bool[np.ndarray, "keypoint"] | bool = False,
     **more: Any,
 ) -> Record:
-    """COCO's entry for a dog. Hidden keypoints keep their pixels, with flag 1; so do those outside, with 0."""
-    inside = ((xy >= 0) & (xy < mask.shape[::-1])).all(1)
+    """COCO's entry for a dog. Hidden keypoints keep their pixels, with flag 1; those outside or `unknown`, with 0."""
+    inside = ((xy >= 0) & (xy < mask.shape[::-1])).all(1) & np.logical_not(unknown)
     flags = inside * (1 + visible)
     return {
         "id": number,
@@ -65,9 +67,10 @@ def annotation(
     }
 
 
-def model_fields(dog: Dog, camera: Camera) -> Record:
+def model_fields(dog: Dog, camera: Camera, floor: Floor) -> Record:
     """What a 3D dog adds to an annotation. `dog_of` reads it back."""
-    return {"keypoints_3d": listed(dog.joints(), 5), "camera": asdict(camera), "parameters": dog.to_json()}
+    placed = {"camera": asdict(camera), "floor": floor.to_json()}
+    return {"keypoints_3d": listed(dog.joints(), 5), **placed, "parameters": dog.to_json()}
 
 
 def dog_of(record: Record) -> tuple[Dog, Camera]:

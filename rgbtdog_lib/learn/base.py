@@ -49,6 +49,9 @@ class Decoded(NamedTuple):
     places: Places
     confidence: Weights  # 0 to 1
     chances: PartMaps  # of each class, adding up to 1
+    features: Float[Tensor, "batch view patch 384"] | None = (
+        None  # a backbone's, of each crop and perhaps its mirror image
+    )
 
 
 def fastest_precision() -> Any:
@@ -74,6 +77,9 @@ class Network(nn.Module):
     size: int  # of its square input, in pixels
     tasks: tuple[str, ...] = TASKS
     task_weights: dict[str, float]
+    # The slope and intercept that turn the logit of a heatmap's strength into that of a keypoint being right, by
+    # Table 4's measure. Each is a logistic regression on the shipped network's keypoints of the validation dogs.
+    calibration: tuple[float, float]
     config: dict[str, Any]  # its name under "kind", and the arguments that build it again
     notes: dict[str, Any]  # what it was trained on, and how that went
 
@@ -98,9 +104,14 @@ class Network(nn.Module):
         """At one step, from 0, of a run of `steps`."""
         raise NotImplementedError
 
-    def decode(self, images: Images) -> Decoded:
-        """Its answer for some crops."""
+    def decode(self, images: Images, careful: bool = True) -> Decoded:
+        """Its answer for some crops. Unless `careful`, it may give a rougher one sooner."""
         raise NotImplementedError
+
+    def calibrated(self, strength: Weights) -> Weights:
+        """The chance that each keypoint is right, if it is in view."""
+        slope, intercept = self.calibration
+        return (slope * strength.logit(1e-4) + intercept).sigmoid()
 
     def sharpened(self, background: Float[np.ndarray, "side side"], crop: Picture) -> Float[np.ndarray, "side side"]:
         """The chance of background, once it has been enlarged to the crop's size."""

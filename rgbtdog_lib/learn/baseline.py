@@ -29,7 +29,7 @@ class AverageDog(Network):
         self.register_buffer("chances", torch.tensor(counts / np.maximum(counts.sum(0), 1)).float())
         self.to(DEVICE)
 
-    def decode(self, images: Images) -> Decoded:
+    def decode(self, images: Images, careful: bool = True) -> Decoded:
         """The same answer for every crop."""
         places = self.places.expand(len(images), -1, -1)
         return Decoded(places, torch.ones_like(places[..., 0]), self.chances.expand(len(images), -1, -1, -1))

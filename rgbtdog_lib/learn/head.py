@@ -135,18 +135,27 @@ class Attention(nn.Module):
         return x + self.think(x)
 
 
-def _position_codes(width: int) -> Float[Tensor, "patch width"]:
+def position_codes(width: int, side: int = PATCHES) -> Float[Tensor, "patch width"]:
     """Slow random waves over the crop, so that neighbouring patches start with like codes."""
-    grid = torch.cartesian_prod(*[torch.linspace(-1, 1, PATCHES)] * 2)
+    grid = torch.cartesian_prod(*[torch.linspace(-1, 1, side)] * 2)
     waves = grid @ torch.randn(2, width) * 2
     phases = 2 * torch.pi * torch.rand(width)
     return 0.5 * torch.sin(waves + phases)
 
 
-def _with_mirror(maps: Tensor, twins: np.ndarray) -> Tensor:
-    """The mean of the maps of some crops and of their mirror images, which follow them."""
+def _mean_of_views(maps: Tensor, twins: np.ndarray, views: int) -> Tensor:
+    """With two views, the mean of the maps of some crops and of their mirror images, which follow them."""
+    if views == 1:
+        return maps
     straight, mirrored = maps.chunk(2)
     return (straight + mirrored[:, twins.tolist()].flip(-1)) / 2
+
+
+def scheduled(step: int, steps: int) -> float:
+    """A learning rate that warms up, holds, and decays."""
+    warming = (step + 1) / min(WARM_UP_STEPS, WARM_UP_SHARE * steps)
+    decaying = (1 - step / steps) / DECAY_SHARE
+    return PEAK_RATE * min(warming, 1, decaying)
 
 
 class Head(Network):
@@ -155,13 +164,14 @@ class Head(Network):
     size = PATCH * PATCHES
     # Untrained, the keypoint loss is about 7 and the part loss about 3. Doubling the second brings them nearer.
     task_weights = {"keypoints": 1.0, "parts": 2.0}  # noqa: RUF012
+    calibration = (1.31, 0.8)
 
     def __init__(self, width: int = 192, layers: int = 3) -> None:
         super().__init__()
         self.config = {"kind": "head", "width": width, "layers": layers}
         self.notes = {}
         self.project = nn.Sequential(nn.LayerNorm(FEATURES), nn.Linear(FEATURES, width))
-        self.position = nn.Parameter(_position_codes(width))
+        self.position = nn.Parameter(position_codes(width))
         self.attend = nn.Sequential(*(Attention(width) for _ in range(layers)), nn.LayerNorm(width))
         doubling = nn.ConvTranspose2d(width, COARSE, 2, stride=2)
         self.coarse = nn.Sequential(doubling, nn.ReLU(inplace=True), convolution(COARSE, COARSE, 3))
@@ -197,20 +207,21 @@ class Head(Network):
         return torch.optim.AdamW(self.parameters(), PEAK_RATE, BETAS, weight_decay=WEIGHT_DECAY, foreach=True)
 
     def learning_rate(self, step: int, steps: int) -> float:
-        """It warms up, holds, and decays."""
-        warming = (step + 1) / min(WARM_UP_STEPS, WARM_UP_SHARE * steps)
-        decaying = (1 - step / steps) / DECAY_SHARE
-        return PEAK_RATE * min(warming, 1, decaying)
+        """As `scheduled`."""
+        return scheduled(step, steps)
 
-    def decode(self, images: Images) -> Decoded:
-        """It also looks in the mirror, and takes the mean. A keypoint's confidence is the chance near its peak."""
+    def decode(self, images: Images, careful: bool = True) -> Decoded:
+        """If `careful`, it also looks in the mirror. A keypoint's confidence comes from the chance near its peak."""
+        views = [images, images.flip(2)] if careful else [images]
+        features = backbone_features(torch.cat(views))
         with fastest_precision():
-            heatmaps, logits = self(torch.cat([images, images.flip(2)]))[-1]
+            heatmaps, logits = self(torch.cat(views), features)[-1]
         heatmaps = heatmaps.flatten(2).softmax(-1).view(heatmaps.shape)
-        places, mass = peaks(_with_mirror(heatmaps, MIRROR_KEYPOINTS))
+        places, mass = peaks(_mean_of_views(heatmaps, MIRROR_KEYPOINTS, len(views)))
         background = logits[:, :1].sigmoid()
         chances = torch.cat([background, (1 - background) * logits[:, 1:].softmax(1)], 1)
-        return Decoded(places, mass.clamp(0, 1), _with_mirror(chances, MIRROR_PARTS[: len(CLASSES)]))
+        chances = _mean_of_views(chances, MIRROR_PARTS[: len(CLASSES)], len(views))
+        return Decoded(places, self.calibrated(mass), chances, torch.stack(features.chunk(len(views)), 1))
 
     def sharpened(self, background: Float[np.ndarray, "side side"], crop: Picture) -> Float[np.ndarray, "side side"]:
         """He, Sun and Tang's guided filter: in each small window, the chance becomes linear in the colour."""

@@ -91,6 +91,7 @@ class Hourglass(Network):
 
     # Untrained, the keypoint loss is 1 and the part loss ln 24, about 3. Doubling the first brings them nearer.
     task_weights = {"keypoints": 2.0, "parts": 1.0}  # noqa: RUF012
+    calibration = (1.39, 1.11)
 
     def __init__(self, features: int = 64, size: int = 128, tasks: tuple[str, ...] = TASKS) -> None:
         super().__init__()
@@ -142,8 +143,8 @@ class Hourglass(Network):
         """Constant, as in the paper."""
         return RATE
 
-    def decode(self, images: Images) -> Decoded:
-        """From the second stack. A keypoint's confidence is the height of its heatmap."""
+    def decode(self, images: Images, careful: bool = True) -> Decoded:
+        """From the second stack. A keypoint's confidence comes from the height of its heatmap."""
         with fastest_precision():
             heatmaps, logits = self(images)[-1]
-        return Decoded(peaks(heatmaps)[0], heatmaps.amax((2, 3)).clamp(0, 1), logits.softmax(1))
+        return Decoded(peaks(heatmaps)[0], self.calibrated(heatmaps.amax((2, 3))), logits.softmax(1))

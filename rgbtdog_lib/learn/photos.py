@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +16,24 @@ from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, THE_JOINTS, layou
 from rgbtdog_lib.labels.records import Record, annotation, image_record, listed, write_coco
 from rgbtdog_lib.learn.base import TASKS, Network
 from rgbtdog_lib.learn.detector import detector, find_dogs
+from rgbtdog_lib.learn.guesser import Guesser
+from rgbtdog_lib.learn.head import Head
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.prediction import SURE, Prediction, predict, predict_cropped, shows_a_dog
+from rgbtdog_lib.learn.prediction import (
+    BATCH,
+    SURE,
+    Prediction,
+    predict,
+    predict_many,
+    predict_many_cropped,
+    shows_a_dog,
+)
 from rgbtdog_lib.store.errors import InputError, log, name_each
 from rgbtdog_lib.store.files import files_in, read_json, write_json
-from rgbtdog_lib.store.images import Picture, is_photo, photo_size, read_photo, write_image
+from rgbtdog_lib.store.images import Picture, is_photo, photo_size, photo_zoom, read_photo, write_image
 from rgbtdog_lib.store.jobs import job
 
+BATCH_BYTES = 50_000_000  # of photos, past which a batch is not filled up
 PER_PHOTO = 100  # DETR's most; annotation ids are 100 x the photo's id, plus the dog's place in it
 
 
@@ -33,19 +45,25 @@ class Labeller:
     layout: str | None  # whose keypoints are given too
     cropped: bool  # each photo is one dog
     settings: Settings | None  # of the fit, if there is one
+    guesser: Guesser | None  # likewise
     height: float  # metres at the withers
 
-    def find(self, photo: Picture) -> list[tuple[Prediction, float]]:
-        """Each dog, with its score from 0 to 1."""
-        if not self.cropped:
-            return [(predict([self.network], photo, box), score) for box, score in find_dogs(photo)]
-        whole = predict_cropped([self.network], photo)
-        return [(whole, float(whole.confidence[THE_JOINTS].mean()))] if shows_a_dog(whole) else []
+    def find(self, photos: list[Picture]) -> list[list[tuple[Prediction, float]]]:
+        """The dogs of each photo, with their scores from 0 to 1."""
+        if self.cropped:
+            dogs = predict_many_cropped([self.network], photos)
+            return [[(dog, float(dog.confidence[THE_JOINTS].mean()))] if shows_a_dog(dog) else [] for dog in dogs]
+        detections = [find_dogs(photo) for photo in photos]
+        their_photos = [photo for photo, found in zip(photos, detections) for _ in found]
+        predictions = iter(
+            predict_many([self.network], their_photos, [box for found in detections for box, _ in found])
+        )
+        return [[(next(predictions), score) for _, score in found] for found in detections]
 
-    def label(self, photo: Picture, image: Record, out: Path) -> list[Record]:
-        """The photo's annotations. Their part maps go into `out`."""
+    def records(self, dogs: list[tuple[Prediction, float]], image: Record, photo: Path, out: Path) -> list[Record]:
+        """The annotations of one photo's dogs. Their part maps go into `out`."""
         records = []
-        for number, (dog, score) in enumerate(self.find(photo), PER_PHOTO * image["id"]):
+        for number, (dog, score) in enumerate(dogs, PER_PHOTO * image["id"]):
             parts_file = f"parts/{number:06d}.png"
             write_image(out / parts_file, dog.parts)
             confidence = dog.confidence[THE_JOINTS]
@@ -54,12 +72,28 @@ class Labeller:
             if self.layout:
                 record["source_keypoints"] = listed(dog.keypoints[layout_named(self.layout).indices])
             if self.settings:
+                labels = dog.labels(image["file_name"], STANFORD).but(zoom=photo_zoom(photo))
                 try:
-                    record |= fit_fields(fit_dog(dog.labels(image["file_name"], STANFORD), self.settings), self.height)
+                    fit = fit_dog(labels, self.settings, impression=dog.impression(self.guesser))
+                    record |= fit_fields(fit, self.height)
                 except InputError as error:
                     record |= {"accepted": False, "reason": str(error)}
             records.append(record)
         return records
+
+
+def _batches(photos: list[Path], indices: Iterable[int]) -> Iterator[dict[int, Picture]]:
+    """The readable ones of these photos by their indices, a few at a time."""
+    batch = {}
+    for index in indices:
+        try:
+            batch[index] = read_photo(photos[index])
+        except InputError as error:
+            log.warning("skipped %s", error)
+        if len(batch) == BATCH or sum(photo.nbytes for photo in batch.values()) > BATCH_BYTES:
+            yield batch
+            batch = {}
+    yield batch
 
 
 def _photos_in(folder: Path, out: Path) -> list[Path]:
@@ -82,7 +116,8 @@ def predict_all(
     """Write `out`/annotations.json for a photo or a folder. Unreadable photos are named and skipped."""
     source = Path(source).resolve()
     network, settings = load_network(weights), Settings()
-    labeller = Labeller(network, layout, cropped, settings if fit else None, height_or_assumed(height))
+    guesser = Guesser.load() if fit and isinstance(network, Head) else None
+    labeller = Labeller(network, layout, cropped, settings if fit else None, guesser, height_or_assumed(height))
     layout_named(layout or "rgbtdog")
     if network.tasks != TASKS:
         raise InputError(f"{weights}: was trained for {network.tasks[0]} alone")
@@ -106,21 +141,19 @@ def predict_all(
         if claim.done:
             return
         chunks, left = claim.unfinished(range(len(photos)))
-        for chunk, index in tqdm(left, "predicting", leave=False, disable=None):
-            try:
-                photo = read_photo(photos[index])
-            except InputError as error:
-                log.warning("skipped %s", error)
-                continue
-            image = image_record(index + 1, names[index], (photo.shape[1], photo.shape[0]), photos[index])
-            records = labeller.label(photo, image, claim.folder)
-            write_json(chunk, {"images": [image], "annotations": records})
-            if not records:
-                log.warning("%s: no dog found", names[index])
+        for batch in _batches(photos, tqdm([index for _, index in left], "predicting", leave=False, disable=None)):
+            for (index, photo), dogs in zip(batch.items(), labeller.find(list(batch.values()))):
+                image = image_record(index + 1, names[index], (photo.shape[1], photo.shape[0]), photos[index])
+                records = labeller.records(dogs, image, photos[index], claim.folder)
+                write_json(chunks[index], {"images": [image], "annotations": records})
+                if not records:
+                    log.warning("%s: no dog found", names[index])
         chunks = [chunk for chunk in chunks if chunk.exists()]
         if not chunks:
             raise InputError(f"{source}: none of its photos can be read")
         info: Record = {"description": "Model-labelled: a network's predictions", "network": network.hash}
         if fit:
             info |= {"prior": settings.prior.hash, "assumed": assumptions(settings, height)}
+        if guesser:
+            info["guesser"] = guesser.hash
         write_coco(claim.folder, map(read_json, chunks), JOINT_LAYOUT, settings.body, folder, **info)

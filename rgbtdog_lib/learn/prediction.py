@@ -4,22 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 from scipy import ndimage
+from torch import Tensor
 from torch.nn import functional as F
 
+from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import EVERYTHING, THE_JOINTS, Layout
 from rgbtdog_lib.labels.masks import Box, box_of, encode_mask
 from rgbtdog_lib.learn.base import DEVICE, Network
-from rgbtdog_lib.learn.heatmaps import PartMaps
+from rgbtdog_lib.learn.guesser import Glances, Guesser, glances_of
 from rgbtdog_lib.render.window import Window
 from rgbtdog_lib.store.images import Picture
 
-SURE = 0.3  # the confidence from which a keypoint counts as found
+BATCH = 8  # dogs at a time
+SURE = 0.42  # the chance of being right from which a keypoint counts as found; a fit can outvote those that are not
 # Of a photo that is said to be one dog. Our head marks at most 1.1% of empty scenes, and at least 10% of such photos.
 SMALLEST_DOG = 0.015
 FINEST = 288  # pixels on a side at which parts are decided: about what the networks see
@@ -34,11 +39,16 @@ class Prediction:
     keypoints: Float[np.ndarray, "67 2"]  # the joints, then the landmarks, in the photo's pixels
     confidence: Float[np.ndarray, "67"]  # 0 to 1
     parts: UInt8[np.ndarray, "height width"]
+    glances: Glances | None = None  # for the `Guesser`, if the network has its backbone
 
     @property
     def joints(self) -> Float[np.ndarray, "43 2"]:
         """The first of its keypoints."""
         return self.keypoints[THE_JOINTS]
+
+    def impression(self, guesser: Guesser | None) -> Impression | None:
+        """What the guesser makes of it, if there is one and the network has left it a glance."""
+        return None if guesser is None or self.glances is None else guesser.impression(self.glances)
 
     def labels(self, name: str = "photo", layout: Layout = EVERYTHING) -> LabelledDog:
         """The confident keypoints and the silhouette, as if they had been labelled, for a fit."""
@@ -49,11 +59,13 @@ class Prediction:
         return LabelledDog(name, layout, xy, sure & inside, (width, height), segmentation=encode_mask(self.parts > 0))
 
 
-def _part_ids(network: Network, chances: PartMaps, photo: Picture, box: Box) -> UInt8[np.ndarray, "height width"]:
+def _part_ids(
+    network: Network, chances: Float[Tensor, "24 side side"], photo: Picture, box: Box
+) -> UInt8[np.ndarray, "height width"]:
     """First dog or not, then which part: a pixel torn between two legs is still a dog's."""
     window = Window.around(box)
     window = replace(window, size=min(int(window.side) + 1, FINEST))
-    maps = F.interpolate(chances, window.size, mode="bilinear")[0].permute(1, 2, 0).cpu().numpy()
+    maps = F.interpolate(chances[None], window.size, mode="bilinear")[0].permute(1, 2, 0).cpu().numpy()
     is_dog = network.sharpened(maps[..., 0], window(photo)) < 0.5
     part = maps[..., 1:].argmax(-1) + 1
 
@@ -64,29 +76,59 @@ def _part_ids(network: Network, chances: PartMaps, photo: Picture, box: Box) -> 
 
 
 @torch.no_grad()
+def predict_many(
+    networks: Sequence[Network], photos: Sequence[Picture], boxes: Sequence[Box], careful: bool = True
+) -> list[Prediction]:
+    """The dog in each photo's box, in batches. Give one network that does both tasks, or one for each."""
+    dogs = [(photo, np.asarray(box, float)) for photo, box in zip(photos, boxes)]
+    found: list[dict[str, Any]] = [{} for _ in dogs]
+    for network, first in product(networks, range(0, len(dogs), BATCH)):
+        batch = dogs[first : first + BATCH]
+        windows = [Window.around(box, network.size) for _, box in batch]
+        crops = np.stack([window(photo) for window, (photo, _) in zip(windows, batch)])
+        decoded = network.decode(torch.from_numpy(crops).to(DEVICE), careful)
+        for index, (photo, box) in enumerate(batch):
+            fields = found[first + index]
+            if "keypoints" in network.tasks:
+                fields["keypoints"] = windows[index].back(network.size * decoded.places[index].cpu().numpy())
+                fields["confidence"] = decoded.confidence[index].cpu().numpy()
+            if "parts" in network.tasks:
+                fields["parts"] = _part_ids(network, decoded.chances[index], photo, box)
+            if decoded.features is not None:
+                fields["glances"] = glances_of(decoded.features[index], box)
+    return [Prediction(**fields) for fields in found]
+
+
 def predict(networks: Sequence[Network], photo: Picture, box: Box) -> Prediction:
-    """The dog in `box`. Give one network that does both tasks, or one for each."""
-    box = np.asarray(box, float)
-    for network in networks:
-        window = Window.around(box, network.size)
-        decoded = network.decode(torch.from_numpy(window(photo))[None].to(DEVICE))
-        if "keypoints" in network.tasks:
-            keypoints = window.back(network.size * decoded.places[0].cpu().numpy())
-            confidence = decoded.confidence[0].cpu().numpy()
-        if "parts" in network.tasks:
-            parts = _part_ids(network, decoded.chances, photo, box)
-    return Prediction(keypoints, confidence, parts)
+    """The dog in one box."""
+    return predict_many(networks, [photo], [box])[0]
+
+
+def whole_box(photo: Picture) -> Box:
+    """The box of all of a photo."""
+    return np.array([0, 0, photo.shape[1], photo.shape[0]], float)
+
+
+def _extent(found: Prediction) -> Box:
+    pieces, _ = ndimage.label(found.parts)
+    areas = np.bincount(pieces[pieces > 0])
+    is_large = areas > SPECK * areas.max()
+    return box_of(is_large[pieces])
+
+
+def predict_many_cropped(networks: Sequence[Network], photos: Sequence[Picture]) -> list[Prediction]:
+    """Photos of one dog each, with any margin: glance once to find its extent, and then look again, closer."""
+    found = predict_many(networks, photos, list(map(whole_box, photos)), careful=False)
+    with_dogs = [index for index, first in enumerate(found) if shows_a_dog(first)]
+    closer = predict_many(networks, [photos[index] for index in with_dogs], [_extent(found[i]) for i in with_dogs])
+    for index, second in zip(with_dogs, closer):
+        found[index] = second
+    return found
 
 
 def predict_cropped(networks: Sequence[Network], photo: Picture) -> Prediction:
-    """A photo of one dog, with any margin: look once to find its extent, and then again, closer."""
-    first = predict(networks, photo, np.array([0, 0, photo.shape[1], photo.shape[0]], float))
-    if not shows_a_dog(first):
-        return first
-    pieces, _ = ndimage.label(first.parts)
-    areas = np.bincount(pieces[pieces > 0])
-    is_large = areas > SPECK * areas.max()
-    return predict(networks, photo, box_of(is_large[pieces]))
+    """The dog of one such photo."""
+    return predict_many_cropped(networks, [photo])[0]
 
 
 def shows_a_dog(found: Prediction) -> bool:

@@ -11,13 +11,16 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import ndimage
 
+from rgbtdog_lib.body.breeds import ADDED_CONTROLS
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.floor import POSTURES
 from rgbtdog_lib.body.rig import ROTATIONS, SHAPE, TRANSLATION, Rig
 from rgbtdog_lib.body.skeleton import EARS, N_JOINTS, TOES, J, Poses
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.store.files import check_same, load_arrays
 
 MOTIONS = ("stand", "walk", "trot", "run", "jump", "sit", "lie")
+POSTURE_OF = tuple(motion if motion in POSTURES else "stand" for motion in MOTIONS)  # each one's, of POSTURES
 
 # The rules that name a frame's motion. Heights are shares of the standing height at the withers.
 LOW_HIPS, LOW_CHEST, AIRBORNE = 0.55, 0.62, 0.35
@@ -107,4 +110,8 @@ def load_clips(path: Path) -> list[Clip]:
     """A motion file, as version 1 stored them."""
     arrays, notes = load_arrays(path, "motion")
     check_same(path, "model", notes["model"], Body.load().hash)
-    return [Clip(n, s, fps, arrays[f"clip{i}"].astype(float)) for i, (n, s, fps) in enumerate(notes["clips"])]
+    none_added = (0, 0), (0, len(ADDED_CONTROLS))
+    return [
+        Clip(n, s, fps, np.pad(arrays[f"clip{i}"].astype(float), none_added))
+        for i, (n, s, fps) in enumerate(notes["clips"])
+    ]

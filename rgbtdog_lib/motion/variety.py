@@ -105,8 +105,16 @@ class PoseBank:
         sources = tuple(dict.fromkeys(clip.source for clip in clips))
         return PoseBank(poses, motions, np.cumsum(chance) / chance.sum(), sources)
 
-    def draw(self, count: int, random: np.random.Generator) -> Poses:
-        """Poses with the motions in the proportions of SHARES, half of them mirrored, all `varied`."""
-        poses = self.poses[np.searchsorted(self.cumulative[:-1], random.random(count))]
-        mirrored = random.random((count, 1, 1)) < 0.5
+    def frames(self, count: int, random: np.random.Generator) -> Int[np.ndarray, "count"]:
+        """Random frames, with the motions in the proportions of SHARES."""
+        return np.searchsorted(self.cumulative[:-1], random.random(count))
+
+    def poses_at(self, frames: Int[np.ndarray, "count"], random: np.random.Generator) -> Poses:
+        """Those frames' poses, half of them mirrored, all `varied`."""
+        poses = self.poses[frames]
+        mirrored = random.random((len(frames), 1, 1)) < 0.5
         return varied(np.where(mirrored, mirror_pose(poses), poses), random)
+
+    def draw(self, count: int, random: np.random.Generator) -> Poses:
+        """The poses of random `frames`."""
+        return self.poses_at(self.frames(count, random), random)

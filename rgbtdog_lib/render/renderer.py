@@ -8,8 +8,10 @@ from functools import cache
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 from PIL import Image
+from scipy import sparse
 
 from rgbtdog_lib.body.dog import Dog
+from rgbtdog_lib.body.skeleton import part_ids
 from rgbtdog_lib.body.template import N_FACES, N_VERTICES, Body, Points
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.raster import Fragments, paint, rasterise, vertex_normals
@@ -60,9 +62,28 @@ def fragments_of(points: Points, body: Body, camera: Camera) -> Fragments:
     return rasterise(*_on_screen(points, body, camera))
 
 
+@cache
+def _tail_blur(body: Body) -> tuple[np.ndarray, sparse.csr_matrix]:
+    """The tail's vertices, and the matrix that adds up those near each one that are on its side of the tail."""
+    tail = np.unique(body.faces[np.isin(body.parts, part_ids("tail"))])
+    neighbours = body.corners @ body.corners.T
+    normals = vertex_normals(body.template, body.faces)[:N_VERTICES]
+    alike = (normals[tail] @ normals.T).clip(0) ** 4
+    return tail, (neighbours[tail] @ neighbours).sign().multiply(alike).tocsr()
+
+
+def shading_normals(points: Points, body: Body) -> Float[np.ndarray, "2469 3"]:
+    """The vertices' normals, evened out on the tail: it has so few around it that a thick one would look ribbed."""
+    normals = vertex_normals(points, body.faces)
+    tail, blur = _tail_blur(body)
+    evened = blur @ normals[:N_VERTICES]
+    normals[tail] = evened / (np.linalg.norm(evened, axis=1, keepdims=True) + 1e-12)
+    return normals
+
+
 def painted(points: Points, body: Body, camera: Camera, texture: np.ndarray, light: Light) -> tuple[np.ndarray, ...]:
     """The picture, parts and depth of posed points."""
-    return paint(*_on_screen(points, body, camera), body.parts, texture, light.on(vertex_normals(points, body.faces)))
+    return paint(*_on_screen(points, body, camera), body.parts, texture, light.on(shading_normals(points, body)))
 
 
 @cache
@@ -98,10 +119,13 @@ def render(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, light: Light | 
     return Rendering(image, camera.project(joints), joints, visible, parts, depth)
 
 
-def smooth(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, samples: int = 2) -> Picture:
-    """An anti-aliased picture of the dog on white."""
+def smooth(
+    dog: Dog, camera: Camera, texture: np.ndarray = CLAY, samples: int = 2, behind: Picture | None = None
+) -> Picture:
+    """An anti-aliased picture of the dog on white, or on the picture `behind`."""
     large = render(dog, camera.enlarged(samples), texture)
-    large.image[large.parts == 0] = 255
+    empty = large.parts == 0
+    large.image[empty] = 255 if behind is None else behind.repeat(samples, 0).repeat(samples, 1)[empty]
     return np.array(Image.fromarray(large.image).reduce(samples))
 
 

@@ -16,8 +16,9 @@ from rgbtdog_lib.body.rig import Rig
 from rgbtdog_lib.body.skeleton import JOINTS, MOVING, N_JOINTS, PARENTS, ROOT
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
 from rgbtdog_lib.motion.clip import Clip
-from rgbtdog_lib.render.raster import vertex_normals
-from rgbtdog_lib.store.images import Picture, jpeg
+from rgbtdog_lib.render.renderer import shading_normals
+from rgbtdog_lib.report.figurine import Figurine, Viewpoint
+from rgbtdog_lib.store.images import jpeg
 
 Json = dict[str, Any]
 
@@ -83,7 +84,7 @@ def _mesh(buffer: _Buffer, body: Body, rest: Points) -> Json:
     ids, rig = corners[:, 0].astype(int), Rig.of(body)
     attributes = {
         "POSITION": rest[ids],
-        "NORMAL": vertex_normals(np.ascontiguousarray(rest), body.faces)[ids],
+        "NORMAL": shading_normals(np.ascontiguousarray(rest), body)[ids],
         "TEXCOORD_0": corners[:, 1:],
         "JOINTS_0": rig.bones[ids] * (rig.weights[ids] > 0),
         "WEIGHTS_0": rig.weights[ids],
@@ -123,14 +124,32 @@ def _animation(buffer: _Buffer, frames: Sequence[Dog], fps: float, root: Float[n
     }
 
 
-def glb(dog: Dog, atlas: Picture, clip: Clip | None = None) -> bytes:
-    """The dog in its pose, in metres, and moving through `clip` if there is one."""
-    buffer = _Buffer()
+def _camera(viewpoint: Viewpoint) -> tuple[Json, Json]:
+    """Its lens and its node. glTF's cameras look along their -z with y up, and ours along z with y down."""
+    camera, turn, position = viewpoint
+    angle = 2 * np.arctan(camera.height / 2 / camera.focal)
+    lens = {
+        "type": "perspective",
+        "perspective": {"yfov": angle, "aspectRatio": camera.width / camera.height, "znear": 0.01},
+    }
+    rotation = Rotation.from_matrix(turn.as_matrix()[TO_GLTF] * [1, -1, -1]).as_quat()
+    return lens, {
+        "name": "Photo",
+        "camera": 0,
+        "translation": position[TO_GLTF].tolist(),
+        "rotation": rotation.tolist(),
+    }
+
+
+def glb(figurine: Figurine, clip: Clip | None = None) -> bytes:
+    """The dog in its pose, in metres, with its photo's camera; or moving through `clip`, if there is one."""
+    dog, buffer = figurine.dog, _Buffer()
     rest = dog.scale * dog.body.shaped(dog.shape)[:, TO_GLTF]
     joints = rest[N_VERTICES:]
     nodes = [*_bones(dog, joints), {"name": "Dog", "mesh": 0, "skin": 0}]
     credit = "Mesh derived from dm_control's dog, Apache-2.0"
-    content = {
+    credit += "; with a build or coat learned from Stanford Dogs, for non-commercial use" * figurine.from_photos
+    content: Json = {
         "asset": {"version": "2.0", "generator": "RGBT-Dog", "copyright": credit},
         "scene": 0,
         "scenes": [{"nodes": [ROOT, len(nodes) - 1]}],
@@ -139,9 +158,14 @@ def glb(dog: Dog, atlas: Picture, clip: Clip | None = None) -> bytes:
         "skins": [_skin(buffer, joints)],
         "materials": [{"pbrMetallicRoughness": FUR}],
         "textures": [{"source": 0}],
-        "images": [{"bufferView": buffer.add_bytes(jpeg(atlas)), "mimeType": "image/jpeg"}],
+        "images": [{"bufferView": buffer.add_bytes(jpeg(figurine.atlas)), "mimeType": "image/jpeg"}],
     }
     if clip:
         frames = [clip.dog(frame, dog) for frame in range(len(clip))]
         content["animations"] = [_animation(buffer, frames, clip.fps, joints[ROOT])]
+    elif figurine.viewpoint:
+        lens, node = _camera(figurine.viewpoint)
+        content["cameras"] = [lens]
+        content["scenes"][0]["nodes"].append(len(nodes))
+        nodes.append(node)
     return buffer.file(content)

@@ -1,24 +1,19 @@
-"""What to look at in an output folder: a page of fits, or overlays of predictions."""
+"""The page of fits in an output folder."""
 
 from __future__ import annotations
 
 import base64
 from html import escape
-from itertools import groupby
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from rgbtdog_lib.fit.batch import fit_of, tally
-from rgbtdog_lib.labels.records import IN_VIEW, Record, read_coco
-from rgbtdog_lib.report.pictures import evenly, fit_panels, tiled, with_keypoints, with_parts
+from rgbtdog_lib.labels.records import Record, read_coco
+from rgbtdog_lib.report.pictures import evenly, fit_panels, tiled
 from rgbtdog_lib.store.files import write_text
-from rgbtdog_lib.store.images import jpeg, read_ids, read_photo, write_image
+from rgbtdog_lib.store.images import jpeg, read_photo
 
 WORST, OTHERS, LISTED = 50, 100, 2000  # fits that are shown, and failures that are named: the page stays a few MB
 USUAL_IOU = 85  # ranks a fit that has no mask among those that have
-OVERLAY_SIDE = 1000  # pixels, at most
 _STYLE = """body{font:16px system-ui;margin:1rem auto;padding:0 1rem;max-width:80rem}figure{margin:0}
 main{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,32rem),1fr));gap:1.2rem}
 img{width:100%}figcaption,li{overflow-wrap:anywhere}b{color:#b03000}"""
@@ -55,22 +50,4 @@ def write_fit_page(folder: Path, images: Path | None = None) -> list[Record]:
         f"<main>{''.join(map(_card, shown))}</main>"
         + (f"<h2>Not fitted</h2><ul>{''.join(failed[:LISTED])}</ul>" if failed else ""),
     )
-    return records
-
-
-def write_overlays(folder: Path, images: Path | None = None) -> list[Record]:
-    """`folder`/overlays: each photo with its predictions. Returns the annotations. `images` is where the photos are."""
-    records = read_coco(folder, images)["annotations"]
-    for number, of_photo in groupby(records, lambda record: record["image_id"]):
-        dogs = list(of_photo)
-        photo = Image.fromarray(read_photo(dogs[0]["photo"]))
-        photo.thumbnail((OVERLAY_SIDE, OVERLAY_SIDE))
-        picture = np.array(photo)
-        for dog in dogs:
-            parts = Image.fromarray(read_ids(folder / dog["parts_file"])).resize(photo.size, Image.Resampling.NEAREST)
-            picture = with_parts(picture, np.array(parts), opacity=0.45)
-            points = np.reshape(dog["keypoints"], (-1, 3))
-            xy = points[:, :2] * photo.width / dog["image"]["width"]
-            picture = with_keypoints(picture, xy, points[:, 2] == IN_VIEW)
-        write_image(folder / "overlays" / f"{number:06d}.jpg", picture)
     return records

@@ -10,10 +10,13 @@ from PIL import Image, ImageColor, ImageDraw
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import LEFTWARD, PARENTS, PARTS, UNKNOWN, part_ids
+from rgbtdog_lib.body.floor import Floor
+from rgbtdog_lib.body.skeleton import LEFTWARD, PARENTS, PARTS, UNKNOWN, UP, part_ids
 from rgbtdog_lib.body.template import Body
+from rgbtdog_lib.datasets.scene import shadow
 from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, Layout
+from rgbtdog_lib.labels.regions import region_of
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.renderer import CLAY, Rendering, render, smooth
 from rgbtdog_lib.render.window import Window
@@ -33,6 +36,7 @@ _FACE_COLOURS = {
     "left_eye": (70, 20, 0),
     "right_eye": (0, 20, 70),
 }
+STAGE, STAGE_SHADOW = 215, 0.4  # a grey of 255 on which white dogs show too; and the share that a shadow takes
 DOTS_A_SIDE = 68  # a keypoint's radius is the picture's longer side over this
 
 
@@ -58,16 +62,7 @@ def evenly(items: Sequence[Item], count: int) -> list[Item]:
 
 def keypoint_colour(name: str) -> str:
     """That of the group which a joint or landmark belongs to."""
-    name = name.lower()
-    side = "left" if name.startswith("left") else "right"
-    words = {
-        "tail": ("tail",),
-        "neck": ("neck", "throat"),
-        f"{side} hind": ("hind", "leg", "ankle", "foot", "toe"),
-        f"{side} front": ("front", "shoulder", "arm", "wrist", "hand", "finger"),
-        "torso": ("root", "spine", "withers"),
-    }
-    return GROUP_COLOURS[next((group for group, keys in words.items() if any(key in name for key in keys)), "head")]
+    return GROUP_COLOURS[region_of(name)]
 
 
 def with_keypoints(picture: Picture, xy: np.ndarray, shown: Any = True, layout: Layout = JOINT_LAYOUT) -> Picture:
@@ -112,6 +107,33 @@ def side_view(dog: Dog, texture: np.ndarray = CLAY, size: int = 288, turn: float
     return smooth(framed(dog, camera, Rotation.from_euler("y", turn)), camera, texture)
 
 
+def heading(dog: Dog) -> float:
+    """The radians from +X to where a dog in the world's frame faces. Its left side says so even if it rears."""
+    x, y, _ = Rotation.from_rotvec(dog.rotation).apply(LEFTWARD)
+    return float(np.arctan2(y, x) - np.pi / 2)
+
+
+def on_stage(dog: Dog, texture: np.ndarray, azimuth: float, size: int = 288, elevation: float = 0.15) -> Picture:
+    """A dog in the world's frame with its shadow on z = 0, from `azimuth` radians round from straight ahead of it."""
+    camera, turn = Camera.centred(size), view(heading(dog) + azimuth, elevation)
+    placed = framed(dog, camera, turn, 0.88)
+    up = turn.apply(UP)
+    floor = Floor(up, up @ placed.translation - dog.translation[2])
+    backdrop = STAGE * (1 - STAGE_SHADOW * shadow(placed, camera, floor, up))
+    return smooth(placed, camera, texture, behind=np.repeat(backdrop[..., None], 3, 2).astype(np.uint8))
+
+
+def with_label(picture: Picture, text: str, corner: Sequence[float] = (0, 0)) -> Picture:
+    """White text on black, from this pixel."""
+    image = Image.fromarray(picture)
+    pen, size = ImageDraw.Draw(image), max(14, max(image.size) // 40)
+    at = corner[0] + 3, corner[1] + 1
+    left, top, right, bottom = pen.textbbox(at, text, font_size=size)
+    pen.rectangle([left - 3, top - 3, right + 3, bottom + 3], "black")
+    pen.text(at, text, "white", font_size=size)
+    return np.array(image)
+
+
 def fit_panels(fit: Fit, photo: Picture, size: int = 288, step: int = -1) -> list[Picture]:
     """The labels, the mesh on the photo, and the mesh from the side."""
     labels, dog = fit.labels, fit.steps[step]
@@ -125,8 +147,7 @@ def film_strip(dogs: Sequence[Dog], texture: np.ndarray, size: int = 200) -> lis
     """Dogs in the world's frame, each seen from its own left, and all from one distance."""
     camera, placed = Camera.centred(size, size * 4 // 5), []
     for dog in dogs:
-        x, y, _ = Rotation.from_rotvec(dog.rotation).apply(LEFTWARD)
-        a_little_ahead = view(np.arctan2(y, x) - 0.3, elevation=0.1)
+        a_little_ahead = view(heading(dog) + np.pi / 2 - 0.3, elevation=0.1)
         placed.append(framed(dog, camera, a_little_ahead, fill=0.95))
     far = max(dog.translation[2] for dog in placed)
     return [smooth(dog.but(translation=np.append(dog.translation[:2], far)), camera, texture) for dog in placed]

@@ -19,7 +19,8 @@ from rgbtdog_lib.store.runs import STAND_INS, Run
 
 Pictured = TypeVar("Pictured")
 
-INPUT_ASSETS = ("body.npz", "landmarks.npz", "split.csv", "coats")  # what no run makes for itself
+# What no run makes for itself.
+INPUT_ASSETS = ("body.npz", "controls.npz", "landmarks.npz", "split.csv", "coats", "breeds.npz", "photo_coats.npz")
 DPI = 130
 
 

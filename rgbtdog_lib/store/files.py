@@ -22,7 +22,11 @@ CLOCK_TICK = 2  # seconds: on the coarsest file systems, two writes this close t
 # The newest version of each stored format that this release reads, and the one that it writes.
 VERSIONS = {
     "body": 1,
+    "controls": 1,
+    "breeds": 1,
     "coats": 1,
+    "photo coats": 1,
+    "guesser": 1,
     "motion": 1,
     "prior": 1,
     "landmarks": 1,

@@ -6,6 +6,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,10 @@ PHOTO_SUFFIXES = {
     *(".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
 }
 SENSOR_BITS = (8, 10, 12, 14, 16)  # cameras put this many bits into a 16-bit file, and leave the top ones empty
+SENSOR_ASPECTS = (4 / 3, 3 / 2, 16 / 9)
+FILM_DIAGONAL = 43.27  # millimetres: that of the 35 mm frame, by which equivalent focal lengths are defined
+MILLIMETRES = {2.0: 25.4, 3.0: 10.0}  # in each of EXIF's units of resolution
+ZOOMS = (0.2, 100)  # focal lengths over a photo's longer side: from past a fisheye's to a telescope's
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -79,6 +84,24 @@ def photo_size(path: Path) -> Size:
     """The size of the upright photo. All of it is decoded, so damage shows here."""
     with opened(path) as image:
         return ImageOps.exif_transpose(image).size
+
+
+def photo_zoom(path: Path) -> float | None:
+    """The focal length over the photo's longer side, if its EXIF gives one, and it has not plainly been cropped."""
+    with opened(path) as image:
+        tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+        longer, shorter = max(image.size), min(image.size)
+
+    def number(name: str) -> float:
+        value = tags.get(ExifTags.Base[name])
+        return float(value) if isinstance(value, Real) else 0.0
+
+    zoom = number("FocalLengthIn35mmFilm") / FILM_DIAGONAL * np.hypot(longer, shorter) / longer
+    if not zoom:  # many large cameras give their sensor's pixels a millimetre instead
+        density = number("FocalPlaneXResolution") / MILLIMETRES.get(number("FocalPlaneResolutionUnit"), np.inf)
+        zoom = number("FocalLength") * density / max(number("ExifImageWidth"), number("ExifImageHeight"), longer)
+    is_whole = np.isclose(longer / shorter, SENSOR_ASPECTS, rtol=0.01).any()
+    return float(zoom) if is_whole and ZOOMS[0] < zoom < ZOOMS[1] else None
 
 
 def turned_upright(xy: Float[np.ndarray, "point 2"], path: Path) -> Float[np.ndarray, "point 2"]:

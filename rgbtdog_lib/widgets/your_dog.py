@@ -20,13 +20,14 @@ from rgbtdog_lib.fit.fitting import fit_dog
 from rgbtdog_lib.labels.layouts import LANDMARKS, STANFORD
 from rgbtdog_lib.learn.base import Network
 from rgbtdog_lib.learn.detector import find_dogs
+from rgbtdog_lib.learn.guesser import Guesser
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.prediction import predict, predict_cropped
-from rgbtdog_lib.report.export import upright
+from rgbtdog_lib.learn.prediction import Prediction, predict, predict_cropped
+from rgbtdog_lib.report.figurine import Figurine, stood_up
 from rgbtdog_lib.report.gltf import glb
-from rgbtdog_lib.report.pictures import fit_panels, keypoint_colour, side_view, tiled
+from rgbtdog_lib.report.pictures import fit_panels, keypoint_colour, on_stage, tiled
 from rgbtdog_lib.store.errors import InputError
-from rgbtdog_lib.store.images import Picture, read_photo
+from rgbtdog_lib.store.images import Picture, photo_zoom, read_photo
 from rgbtdog_lib.widgets.explorer import Explorer, slider
 
 LONGEST = 900  # pixels that are kept of an upload: more than the networks can use
@@ -44,8 +45,8 @@ class YourDog(Explorer):
         FigureManager(self.canvas, 0)
         self.canvas.toolbar_visible = self.canvas.header_visible = self.canvas.footer_visible = False
         self.axes = self.canvas.figure.add_axes((0, 0, 1, 1))
-        self.photo, self.labels = photo, predict_cropped(networks, photo).labels("your photo", STANFORD)
-        self._refit()
+        self.guesser = Guesser.load()
+        self._take(photo, predict_cropped(networks, photo))
         super().__init__(self._views, turn=slider(-180, 180, 50))
         self.upload.observe(self._uploaded, "value")
         self.canvas.mpl_connect("button_press_event", self._clicked)
@@ -53,6 +54,12 @@ class YourDog(Explorer):
         prepare.on_click(self._offer)
         tools = widgets.Box([self.upload, self.keypoint, hide, prepare, self.link], layout={"flex_flow": "row wrap"})
         self.children: tuple = (tools, self.canvas, *self.children)
+
+    def _take(self, photo: Picture, found: Prediction, zoom: float | None = None) -> None:
+        self.photo = photo
+        self.labels = found.labels("your photo", STANFORD).but(zoom=zoom)
+        self.impression = found.impression(self.guesser)
+        self._refit()
 
     def _refit(self) -> None:
         self.axes.clear()
@@ -63,7 +70,7 @@ class YourDog(Explorer):
         self.canvas.draw_idle()
         self.link.value, self.fit = "", None
         try:
-            self.fit = fit_dog(self.labels)
+            self.fit = fit_dog(self.labels, impression=self.impression).with_height(ASSUMED_HEIGHT)
             self.coat = lift_coat(self.fit, self.photo)
             _, self.overlay, _ = fit_panels(self.fit, self.photo, 320)
             self.message = (
@@ -75,7 +82,8 @@ class YourDog(Explorer):
     def _views(self, turn: int) -> tuple[Picture, str]:
         if self.fit is None:
             return np.full((8, 8, 3), 255, np.uint8), self.message
-        return tiled([self.overlay, side_view(self.fit.dog, self.coat, 320, np.radians(turn))]), self.message
+        dog, _ = stood_up(self.fit)
+        return tiled([self.overlay, on_stage(dog, self.coat, np.radians(turn), 320)]), self.message
 
     def _place(self, xy: tuple[float, float] | None) -> None:
         points, visible = self.labels.xy.copy(), self.labels.visible.copy()
@@ -93,21 +101,21 @@ class YourDog(Explorer):
         try:
             with TemporaryDirectory() as folder:
                 (path := Path(folder) / "photo").write_bytes(change["new"][0]["content"])
-                image = Image.fromarray(read_photo(path))
+                image, zoom = Image.fromarray(read_photo(path)), photo_zoom(path)
             image.thumbnail((LONGEST, LONGEST))
             photo = np.array(image)
             if not (found := find_dogs(photo)):
                 raise InputError("No dog found in that photo")
-            self.labels = predict([load_network()], photo, found[0][0]).labels("your photo", STANFORD)
+            dog = predict([load_network()], photo, found[0][0])
         except InputError as error:
             self.caption.value = str(error).replace(str(path), change["new"][0]["name"])
             return
-        self.photo = photo
-        self._refit()
+        self._take(photo, dog, zoom)
         self.redraw()
 
     def _offer(self, button: Any) -> None:
         if self.fit:
-            data = glb(upright(self.fit.dog.with_height(ASSUMED_HEIGHT)), to_atlas(self.coat, self.fit.dog.body))
+            dog, viewpoint = stood_up(self.fit)
+            data = glb(Figurine(dog, to_atlas(self.coat, dog.body), viewpoint, from_photos=True))
             address = f"data:model/gltf-binary;base64,{base64.b64encode(data).decode()}"
             self.link.value = f'<a download="dog.glb" href="{address}"><u>Download dog.glb</u></a>'
