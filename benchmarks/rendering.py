@@ -12,7 +12,8 @@ from timing import record, seconds
 from rgbtdog_lib import Camera, Dog, authored_coat, framed, view
 from rgbtdog_lib.coat.pca import authored_atlas
 from rgbtdog_lib.render import p3d
-from rgbtdog_lib.render.renderer import Light, painted, shading_normals
+from rgbtdog_lib.render.raster import vertex_normals
+from rgbtdog_lib.render.renderer import Light, painted
 
 VERTEX = """#version 330
 in vec3 position, light, uv_part; uniform float zoom; out vec3 lit; out vec2 uv; out float z; flat out float part;
@@ -55,7 +56,7 @@ def compare(size: int) -> dict[str, float]:
         return painted(points, body, camera, coat, Light())
 
     def mesa() -> tuple:
-        moving.write(np.hstack([points, Light().on(shading_normals(points, body))])[ids].astype("f4").tobytes())
+        moving.write(np.hstack([points, Light().on(vertex_normals(points, body.faces))])[ids].astype("f4").tobytes())
         target.use()
         target.clear()
         mesh.render()

@@ -24,6 +24,7 @@ def test_the_template_is_a_closed_symmetric_surface_of_the_papers_size(body):
     assert set(body.parts) == set(range(1, 26))
     for points in (body.template, *body.directions):
         np.testing.assert_allclose(points[body.mirror] * [1, -1, 1], points, atol=1e-7)
+    np.testing.assert_allclose(body.directions[:, 2426], 0, atol=1e-7)  # no shape moves the root
     np.testing.assert_allclose(body.weights.sum(1), 1, atol=1e-6)
 
 

@@ -151,5 +151,6 @@ if __name__ == "__main__":
     shipped = Body.load()
     hound_vertices, hound_joints = np.split(source_hound(shipped), [N_VERTICES])
     made = control_fields(hound_vertices, shipped.faces, hound_joints, shipped.weights[:N_VERTICES])
+    made = {name: moved - moved[N_VERTICES] for name, moved in made.items()}  # the root stays at the origin
     symmetric = {name: (made[name] + made[name][shipped.mirror] * FLIP) / 2 for name in ADDED_CONTROLS}
     save_arrays(ASSETS / "controls.npz", "controls", {name: moved.astype("f4") for name, moved in symmetric.items()})

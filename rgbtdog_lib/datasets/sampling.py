@@ -121,7 +121,7 @@ def photograph(dog: Dog, camera: Camera, floor: Floor, sources: Sources, use: Us
     behind = scene.place(sources.backgrounds, size, random)
     if "occluders" in use and random.random() < COLLAR_SHARE:
         coat.reshape(-1, 3)[_collar(dog.body)] = random.random(3) ** 2
-    labels = render(dog, camera, coat, light)
+    labels = render(dog, camera, coat, light, evened=True)
 
     shade = np.zeros((size, size), np.float32)
     if "light" in use:

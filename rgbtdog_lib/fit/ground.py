@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,7 +12,7 @@ from scipy.optimize import minimize
 from rgbtdog_lib.body.compiled import compiled
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.floor import POSTURES, Floor
-from rgbtdog_lib.body.skeleton import PARTS, ROOT, TOES, J, paired, part_ids
+from rgbtdog_lib.body.skeleton import PARTS, ROOT, TOES, J, paired, part_ids, span
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
 from rgbtdog_lib.fit.terms import Term, cauchy
 
@@ -35,8 +36,16 @@ _SUPPORTS = {
     "lie": ((0.01, 0.012, 0.02, 0.05, 0.007, 0.007), (3, 3, 2, 1, 7, 7)),
 }
 _SPREADS, _KNEES = np.array([_SUPPORTS[posture] for posture in POSTURES]).transpose(1, 0, 2)
-# The energy of each posture in itself. One that asks less of the dog must cost more, or it would always win.
-POSTURE_COSTS = np.array([{"stand": 0, "run": 10, "jump": 25, "sit": 0, "lie": 0}[posture] for posture in POSTURES])
+ANY_HEIGHT = 0.4  # metres over which a free support may lie
+# The energy of each posture in itself: the normaliser of its supports' distributions. Without it, the posture that asks
+# least of the dog would always win.
+POSTURE_COSTS = 2 * np.log(np.minimum(_SPREADS, ANY_HEIGHT) / _SPREADS.min()).sum(1)
+# The hips' height over the toes, as a share of the hind leg's length, says more surely than the supports whether a dog
+# rests: they are costly from afar, yet forgive what stays far off. Between the two shares, either may be true.
+FOLDED, STRAIGHT = 0.5, 0.7
+_RESTS = np.isin(POSTURES, ("sit", "lie"))
+COSTS_IF_FOLDED, COSTS_IF_STRAIGHT = 200.0 * ~_RESTS, 30.0 * _RESTS
+_HIND_LEG = N_VERTICES + span("LeftLeg", "LeftToe")
 _LEVEL = N_VERTICES + np.array([paired("Leg"), paired("Arm")])
 _RUMP, _CHEST = 0, PARTS.index("torso")  # the regions that take the places of the background and the torso
 
@@ -81,7 +90,14 @@ def _lowest(heights: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:
     return lowest
 
 
-def ground(points: Points, body: Body, tilt: Tilt, posture_costs: Float[np.ndarray, "posture"]) -> tuple[Term, str]:
+class Footing(NamedTuple):
+    """What is believed about how a dog is on its floor."""
+
+    posture_costs: Float[np.ndarray, "posture"] = POSTURE_COSTS
+    slack: float = 3.0  # times the spreads. With labels alone, a firmer floor costs 0.4 cm of 3D error on renders
+
+
+def ground(points: Points, body: Body, tilt: Tilt, footing: Footing) -> tuple[Term, str]:
     """The term for whichever of POSTURES costs least, and that posture.
 
     Its supports rest on the floor, nothing sinks into it, and hips and shoulders tend to be level with it.
@@ -92,15 +108,21 @@ def ground(points: Points, body: Body, tilt: Tilt, posture_costs: Float[np.ndarr
     toes = N_VERTICES + TOES[heights[N_VERTICES + TOES].argsort()]
     supports = np.append(toes, lowest[[_RUMP, _CHEST]])
     gaps = heights[supports] - SOLE * (supports >= N_VERTICES)
-    costs = (_KNEES**2 * np.log1p((gaps / _SPREADS / _KNEES) ** 2)).sum(1) + posture_costs
-    posture = costs.argmin()
+    spreads, knees = _SPREADS * footing.slack, np.maximum(_KNEES / footing.slack, 1)
+    costs = (knees**2 * np.log1p((gaps / spreads / knees) ** 2)).sum(1)
+    hind_leg = np.linalg.norm(np.diff(points[_HIND_LEG], axis=0), axis=1).sum()
+    hips = (heights[root] - heights[toes[0]]) / hind_leg
+    posture_costs = footing.posture_costs + (hips < FOLDED) * COSTS_IF_FOLDED + (hips > STRAIGHT) * COSTS_IF_STRAIGHT
+    posture = (costs + posture_costs).argmin()
 
     # Each residual is the height of one point over another: over the root, less the floor's, or over its twin.
     sunk = lowest[(lowest >= 0) & (heights[lowest] < 0)]
     over_floor = np.append(supports, sunk)
     ids = np.vstack([np.column_stack([over_floor, np.full(len(over_floor), root)]), _LEVEL])
-    spread = np.concatenate([_SPREADS[posture], np.full(len(sunk), SINKING_SPREAD), [LEVEL_SPREAD] * len(_LEVEL)])
-    knee = np.concatenate([_KNEES[posture], np.full(len(sunk), FREE), [LEVEL_KNEE] * len(_LEVEL)])
+    spread = np.concatenate(
+        [spreads[posture], np.full(len(sunk), SINKING_SPREAD * footing.slack), [LEVEL_SPREAD] * len(_LEVEL)]
+    )
+    knee = np.concatenate([knees[posture], np.full(len(sunk), FREE), [LEVEL_KNEE] * len(_LEVEL)])
     value = np.concatenate([gaps, heights[sunk], heights[_LEVEL[:, 0]] - heights[_LEVEL[:, 1]]]) / spread
     cost, weight = cauchy(value**2, knee)
 
@@ -122,9 +144,9 @@ def find_floor(dog: Dog) -> Floor:
 
     def energy(angles: np.ndarray) -> float:
         tilt = touching(points, *angles)
-        return ground(points, dog.body, tilt, POSTURE_COSTS)[0].cost + (((tilt - TILT_MEAN) / TILT_SPREAD) ** 2).sum()
+        return ground(points, dog.body, tilt, Footing())[0].cost + (((tilt - TILT_MEAN) / TILT_SPREAD) ** 2).sum()
 
     simplex = TILT_MEAN[:2] + np.vstack([np.zeros(2), np.diag(TILT_SPREAD[:2])])
     best = minimize(energy, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex, "xatol": 1e-3}).x
     tilt = touching(points, *best)
-    return Floor.under(dog, floor_normal(tilt)[0], ground(points, dog.body, tilt, POSTURE_COSTS)[1])
+    return Floor.under(dog, floor_normal(tilt)[0], ground(points, dog.body, tilt, Footing())[1])

@@ -17,7 +17,7 @@ from rgbtdog_lib.body.compiled import exponential
 from rgbtdog_lib.body.rig import ANGLES, PLACEMENT, ROOT_ROTATION
 from rgbtdog_lib.body.skeleton import EARS, LOWER, MOVING, TAIL, UPPER
 from rgbtdog_lib.body.template import Body, Shape
-from rgbtdog_lib.fit.ground import POSTURE_COSTS, TILT_MEAN, TILT_SPREAD, elevation_and_roll
+from rgbtdog_lib.fit.ground import POSTURE_COSTS, TILT_MEAN, TILT_SPREAD, Footing, elevation_and_roll
 from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.fit.starts import typical_shape
@@ -113,7 +113,7 @@ class Priors:
             self.centre[at.pose] = settings.prior.arrays["mean"]
             self.precision[at.pose, at.pose] = np.linalg.inv(settings.prior.wide_covariance)
 
-        self.posture_costs = POSTURE_COSTS
+        self.footing = Footing()
         self.stiffness = EXCESS_STIFFNESS if settings.uses("shape") else 0.0
         self.decodes = settings.uses("pose") and settings.prior_kind in ("vae", "both")
         self.tie = (settings.slack * np.where(_angles_of(np.append(EARS, TAIL)), EARS_AND_TAIL_SLACK, 1)) ** -2
@@ -134,7 +134,7 @@ class Priors:
         self.centre[at.floor] = *elevation_and_roll(impression.up), 0
         spreads = np.append(DOUBT["floor"] * impression.up_spreads, ANYWHERE)
         self.precision[at.floor, at.floor] = np.diag(spreads**-2)
-        self.posture_costs = POSTURE_COSTS - POSTURE_WEIGHT * np.log(impression.postures + 1e-6)
+        self.footing = Footing(POSTURE_COSTS - POSTURE_WEIGHT * np.log(impression.postures + 1e-6), slack=1.0)
 
         self.centre[ROOT_ROTATION] = impression.rotation
         axes = exponential(impression.rotation)[1] / (DOUBT["rotation"] * impression.rotation_spread)

@@ -67,7 +67,7 @@ class Problem:
     def floor(self, y: Unknowns) -> Floor:
         """The floor that the unknowns describe, moved by the little that puts the dog exactly on it."""
         dog, tilt = self.dog(y), y[self.at.floor]
-        _, posture = ground.ground(dog.points(), dog.body, tilt, self.priors.posture_costs)
+        _, posture = ground.ground(dog.points(), dog.body, tilt, self.priors.footing)
         return Floor.under(dog, ground.floor_normal(tilt)[0], posture)
 
     def misses(self, y: Unknowns) -> np.ndarray:
@@ -88,7 +88,7 @@ class Problem:
         if settings.uses("keypoints"):
             found.append(terms.keypoints(points, self.seen, labels.xy[self.seen], self.spread, self.knee, self.camera))
         if settings.uses("ground"):
-            on_floor, _ = ground.ground(body, settings.body, y[self.at.floor], self.priors.posture_costs)
+            on_floor, _ = ground.ground(body, settings.body, y[self.at.floor], self.priors.footing)
             found.append(on_floor.shifted(first))
         if settings.uses("collision") and self.clearance is not None:
             found.append(terms.collision(body, self.spheres, self.clearance).shifted(first))

@@ -81,9 +81,12 @@ def shading_normals(points: Points, body: Body) -> Float[np.ndarray, "2469 3"]:
     return normals
 
 
-def painted(points: Points, body: Body, camera: Camera, texture: np.ndarray, light: Light) -> tuple[np.ndarray, ...]:
-    """The picture, parts and depth of posed points."""
-    return paint(*_on_screen(points, body, camera), body.parts, texture, light.on(shading_normals(points, body)))
+def painted(
+    points: Points, body: Body, camera: Camera, texture: np.ndarray, light: Light, evened: bool = False
+) -> tuple[np.ndarray, ...]:
+    """The picture, parts and depth of posed points. If `evened`, it is lit by the `shading_normals`."""
+    normals = shading_normals(points, body) if evened else vertex_normals(points, body.faces)
+    return paint(*_on_screen(points, body, camera), body.parts, texture, light.on(normals))
 
 
 @cache
@@ -107,13 +110,15 @@ def in_view(
     return inside & ((surface == 0) | (points[:, 2] - surface < tolerance))
 
 
-def render(dog: Dog, camera: Camera, texture: np.ndarray = CLAY, light: Light | None = None) -> Rendering:
-    """Render a dog that is already in the camera's frame; `framed` puts it there."""
+def render(
+    dog: Dog, camera: Camera, texture: np.ndarray = CLAY, light: Light | None = None, evened: bool = False
+) -> Rendering:
+    """Render a dog that is already in the camera's frame; `framed` puts it there. See `painted` for `evened`."""
     d = texture.shape[1] if texture.ndim == 5 else 0
     if d < 2 or texture.shape != (len(dog.body.faces), d, d, d, 3):
         raise InputError(f"texture: expected shape (4848, d, d, d, 3), got {texture.shape}")
     points, body = dog.points(), dog.body
-    image, parts, depth = painted(points, body, camera, texture, light or Light())
+    image, parts, depth = painted(points, body, camera, texture, light or Light(), evened)
     joints = points[N_VERTICES:]
     visible = in_view(joints, dog.scale * see_through(body)[N_VERTICES:], depth, camera)
     return Rendering(image, camera.project(joints), joints, visible, parts, depth)
@@ -123,7 +128,7 @@ def smooth(
     dog: Dog, camera: Camera, texture: np.ndarray = CLAY, samples: int = 2, behind: Picture | None = None
 ) -> Picture:
     """An anti-aliased picture of the dog on white, or on the picture `behind`."""
-    large = render(dog, camera.enlarged(samples), texture)
+    large = render(dog, camera.enlarged(samples), texture, evened=True)
     empty = large.parts == 0
     large.image[empty] = 255 if behind is None else behind.repeat(samples, 0).repeat(samples, 1)[empty]
     return np.array(Image.fromarray(large.image).reduce(samples))
