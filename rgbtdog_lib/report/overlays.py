@@ -20,6 +20,7 @@ from rgbtdog_lib.store.parallel import mapped
 LONGEST = 1000  # pixels of the photo's longer side, at most
 PANEL = 240  # pixels on a side of each view of a 3D dog
 WORTH_WORKERS = 30  # photos: fewer are drawn before more processes have started
+MOST_ROWS = 4  # of those views, which is then about as high as the photo
 SIDES = {"front": 0.0, "side": np.pi / 2}  # radians round from straight ahead of the dog
 
 
@@ -31,7 +32,9 @@ def _marked(photo: Picture, dogs: list[Record], folder: Path) -> Picture:
         parts = Image.fromarray(read_ids(folder / dog["parts_file"])).resize(small.size, Image.Resampling.NEAREST)
         picture = with_parts(picture, np.array(parts), opacity=0.45)
         points = np.reshape(dog["keypoints"], (-1, 3))
-        picture = with_keypoints(picture, zoom * points[:, :2], points[:, 2] == IN_VIEW)
+        picture = with_keypoints(
+            picture, zoom * points[:, :2], points[:, 2] == IN_VIEW, span=zoom * max(dog["bbox"][2:])
+        )
     for dog in dogs:
         picture = with_label(picture, f"id {dog['id']}", zoom * np.array(dog["bbox"][:2]))
     return picture
@@ -49,7 +52,8 @@ def _write_overlay(task: tuple[list[Record], Path, PurePosixPath]) -> None:
     photo = read_photo(dogs[0]["photo"])
     pictures = [_marked(photo, dogs, folder)]
     if views := [view for dog in dogs if "parameters" in dog for view in _views(photo, dog)]:
-        pictures.append(tiled(views, len(SIDES)))
+        dogs_a_row = int(np.ceil(len(views) / len(SIDES) / MOST_ROWS))
+        pictures.append(tiled(views, len(SIDES) * dogs_a_row))
     height = max(map(len, pictures))
     padded = [np.pad(each, [(0, height - len(each)), (0, 0), (0, 0)], constant_values=255) for each in pictures]
     write_image(folder / "overlays" / name, np.hstack(padded))

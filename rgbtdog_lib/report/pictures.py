@@ -65,13 +65,18 @@ def keypoint_colour(name: str) -> str:
     return GROUP_COLOURS[region_of(name)]
 
 
-def with_keypoints(picture: Picture, xy: np.ndarray, shown: Any = True, layout: Layout = JOINT_LAYOUT) -> Picture:
-    """Dots at the pixels `xy` that are `shown` and, for the 43 joints, the bones between them."""
+def with_keypoints(
+    picture: Picture, xy: np.ndarray, shown: Any = True, layout: Layout = JOINT_LAYOUT, span: float | None = None
+) -> Picture:
+    """Dots at the pixels `xy` that are `shown` and, for the 43 joints, the bones between them.
+
+    They are sized for a dog that spans this many pixels, or else the whole picture.
+    """
     height, width, _ = picture.shape
     times = 2 if max(height, width) <= 1000 else 1  # drawn large and shrunk, for smooth edges
     image = Image.fromarray(picture).resize((times * width, times * height))
     pen = ImageDraw.Draw(image)
-    radius = times * max(height, width) / DOTS_A_SIDE
+    radius = times * (span or max(height, width)) / DOTS_A_SIDE
     xy = times * xy.clip(-1e4, 1e5)  # Pillow walks along a line, however far outside it leads
     shown = np.broadcast_to(shown, len(xy))
     colours = [keypoint_colour(name) for name in layout.keypoints]
