@@ -96,6 +96,13 @@ MIRROR_PARTS = np.arange(UNKNOWN + 1, dtype=np.uint8)  # a look-up table for par
 MIRROR_PARTS[: len(PARTS)] = mirror_order(PARTS)
 
 
+def pose_of(angles: Float[np.ndarray, "102"]) -> Pose:
+    """The pose whose MOVING joints have these angles."""
+    pose = np.zeros((N_JOINTS, 3))
+    pose[MOVING] = angles.reshape(-1, 3)
+    return pose
+
+
 def mirror_pose(pose: Float[np.ndarray, "*batch 43 3"]) -> Float[np.ndarray, "*batch 43 3"]:
     """The pose as a mirror shows it: a nod looks the same, and a roll and a turn go the other way."""
     return pose[..., MIRROR_JOINTS, :] * np.array([-1, 1, -1], pose.dtype)

@@ -97,10 +97,6 @@ class Body:
         beta = np.zeros(self.n_beta) if beta is None else checked("beta", beta, self.n_beta)
         return np.append(beta, checked("controls", [controls.get(name, 0) for name in CONTROLS], None))
 
-    def control(self, shape: Shape, name: str) -> float:
-        """The amount of one named control in a shape vector."""
-        return shape[self.n_beta + CONTROLS.index(name)]
-
     def completed(self, shape: Sequence[float] | np.ndarray) -> Shape:
         """A checked shape vector. One that ends before ADDED_CONTROLS, as version 1's do, has none of them."""
         shape = checked("shape", shape, None)

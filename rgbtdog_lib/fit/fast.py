@@ -102,8 +102,8 @@ class Solution(NamedTuple):
     """What a solver finds."""
 
     steps: list[Dog]  # the winning start's dog after each step; the last one is the fit
-    floor: Floor | None = None  # if it looked for one
-    strain: float = 0.0  # `Problem.strain`, before it insisted on the labels
+    floor: Floor | None  # if it looked for one
+    strain: float  # `Problem.strain`, before it insisted on the labels
 
 
 def solve(

@@ -138,6 +138,12 @@ def touching(points: Points, elevation: float, roll: float) -> Tilt:
     return np.array([elevation, roll, heights[:N_VERTICES].min() - heights[N_VERTICES + ROOT]])
 
 
+def floor_at(dog: Dog, tilt: Tilt, footing: Footing) -> Floor:
+    """The floor of a tilt, with the likeliest posture, moved by the little that puts the dog exactly on it."""
+    _, posture = ground(dog.points() / dog.scale, dog.body, tilt, footing)
+    return Floor.under(dog, floor_normal(tilt)[0], posture)
+
+
 def find_floor(dog: Dog) -> Floor:
     """The likeliest floor under a dog, in the camera's frame, that was fitted without one."""
     points = dog.points() / dog.scale
@@ -148,5 +154,4 @@ def find_floor(dog: Dog) -> Floor:
 
     simplex = TILT_MEAN[:2] + np.vstack([np.zeros(2), np.diag(TILT_SPREAD[:2])])
     best = minimize(energy, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex, "xatol": 1e-3}).x
-    tilt = touching(points, *best)
-    return Floor.under(dog, floor_normal(tilt)[0], ground(points, dog.body, tilt, Footing())[1])
+    return floor_at(dog, touching(points, *best), Footing())

@@ -13,8 +13,7 @@ from rgbtdog_lib.render.camera import Camera
 
 def line_of_sight(pixel: Float[np.ndarray, "2"], camera: Camera) -> Rotation:
     """The shortest turn from the camera's axis to its ray through a pixel."""
-    ray = np.append((pixel - (camera.cx, camera.cy)) / camera.focal, 1)
-    return Rotation.align_vectors([ray], [[0, 0, 1]])[0]
+    return Rotation.align_vectors([camera.ray(pixel)], [[0, 0, 1]])[0]
 
 
 @dataclass(frozen=True, eq=False)

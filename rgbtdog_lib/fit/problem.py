@@ -65,10 +65,8 @@ class Problem:
         return Dog.from_vector(self.vector(y), self.settings.body)
 
     def floor(self, y: Unknowns) -> Floor:
-        """The floor that the unknowns describe, moved by the little that puts the dog exactly on it."""
-        dog, tilt = self.dog(y), y[self.at.floor]
-        _, posture = ground.ground(dog.points(), dog.body, tilt, self.priors.footing)
-        return Floor.under(dog, ground.floor_normal(tilt)[0], posture)
+        """The floor that the unknowns describe."""
+        return ground.floor_at(self.dog(y), y[self.at.floor], self.priors.footing)
 
     def misses(self, y: Unknowns) -> np.ndarray:
         """The pixels by which each labelled keypoint is missed."""
@@ -79,6 +77,9 @@ class Problem:
         """Collision spheres follow the shape from stage to stage, not from step to step."""
         self.clearance = self.spheres.clearance(self.settings.body.shaped(y[self.at.build])) - SQUASH
 
+    def _on_labels(self, points: np.ndarray) -> terms.Term:
+        return terms.keypoints(points, self.seen, self.labels.xy[self.seen], self.spread, self.knee, self.camera)
+
     def terms(self, y: Unknowns, points: np.ndarray) -> list[terms.Term]:
         """The terms that count now, for the rig's posed points."""
         settings, labels = self.settings, self.labels
@@ -86,7 +87,7 @@ class Problem:
         body = points[first:]
         found = []
         if settings.uses("keypoints"):
-            found.append(terms.keypoints(points, self.seen, labels.xy[self.seen], self.spread, self.knee, self.camera))
+            found.append(self._on_labels(points))
         if settings.uses("ground"):
             on_floor, _ = ground.ground(body, settings.body, y[self.at.floor], self.priors.footing)
             found.append(on_floor.shifted(first))
@@ -100,7 +101,7 @@ class Problem:
 
     def strain(self, y: Unknowns) -> float:
         """How unlikely a pose these labels need: its energy and the keypoints', for each keypoint."""
-        of_keypoints = self.terms(y, self.rig.pose(self.vector(y)))[0].cost if self.settings.uses("keypoints") else 0
+        of_keypoints = self._on_labels(self.rig.pose(self.vector(y))).cost if self.settings.uses("keypoints") else 0
         usual = Priors(self.settings)
         y = usual.hold_ears("hanging", y)  # ears, build and floor vary too much between real dogs to count
         for block in (self.at.build, self.at.floor):

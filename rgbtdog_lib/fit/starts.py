@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from rgbtdog_lib.body.dog import Dog
-from rgbtdog_lib.body.skeleton import MOVING, N_JOINTS, PITCH, UP
+from rgbtdog_lib.body.skeleton import PITCH, UP, pose_of
 from rgbtdog_lib.body.template import Body, Shape
 from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.settings import Settings
@@ -70,9 +70,8 @@ def _aligned(
     squares = ((scale[..., None, None] * model - photo) ** 2).sum(-1)
     cost = np.log1p(squares / (PCK_REACH * labels.scale) ** 2).sum(-1)
 
-    ray = np.append((middle - (camera.cx, camera.cy)) / camera.focal, 1)
     depth = np.maximum(camera.focal / scale, NEAREST)
-    return depth[..., None] * ray - centres, cost
+    return depth[..., None] * camera.ray(middle) - centres, cost
 
 
 def starts(labels: LabelledDog, camera: Camera, settings: Settings) -> list[Start]:
@@ -96,8 +95,7 @@ def starts(labels: LabelledDog, camera: Camera, settings: Settings) -> list[Star
 
 def start_from(impression: Impression, labels: LabelledDog, camera: Camera, settings: Settings) -> Start:
     """The dog of an impression in the camera's frame, laid on the labels, with the nearest typical pose's code."""
-    pose = np.zeros((N_JOINTS, 3))
-    pose[MOVING] = impression.angles.reshape(-1, 3)
+    pose = pose_of(impression.angles)
     dog = Dog(settings.body.of_controls(impression.controls), pose, impression.rotation, body=settings.body)
     translation, _ = _aligned(keypoints_3d(dog, labels.layout), labels, camera)
     typical, _ = _gallery(settings.prior, settings.body, labels.layout)

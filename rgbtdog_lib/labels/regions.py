@@ -30,10 +30,13 @@ def region_of(keypoint: str) -> str:
     return next((region for region, keys in words.items() if any(key in name for key in keys)), "head")
 
 
+# The region that a label on each of KEYPOINTS vouches for.
+_VOUCHES_FOR = np.array(["torso" if name in ON_THE_RUMP else region_of(name) for name in KEYPOINTS])
+
+
 def guessed_regions(labels: LabelledDog) -> list[str]:
     """Those in which no keypoint is labelled, so that a fit can only guess them. A leg vouches for the torso too."""
-    named = np.array(labels.layout.keypoints)[labels.visible]
-    seen = {"torso" if name in ON_THE_RUMP else region_of(name) for name in named}
+    seen = set(_VOUCHES_FOR[labels.layout.indices[labels.visible]])
     if seen & {*LEGS, "tail"}:
         seen.add("torso")
     if {"torso", "head"} <= seen:
@@ -43,7 +46,7 @@ def guessed_regions(labels: LabelledDog) -> list[str]:
 
 def keypoints_in(regions: Sequence[str]) -> Bool[np.ndarray, "67"]:
     """Which of KEYPOINTS lie in these regions."""
-    return np.array([("torso" if name in ON_THE_RUMP else region_of(name)) in regions for name in KEYPOINTS])
+    return np.isin(_VOUCHES_FOR, regions)
 
 
 def parts_in(regions: Sequence[str]) -> Int[np.ndarray, "part"]:

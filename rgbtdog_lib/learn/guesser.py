@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from rgbtdog_lib.body.breeds import CONTROLS
 from rgbtdog_lib.body.floor import POSTURES
-from rgbtdog_lib.body.skeleton import MOVING, N_JOINTS, mirror_pose
+from rgbtdog_lib.body.skeleton import MOVING, mirror_pose, pose_of
 from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.labels.masks import Box
 from rgbtdog_lib.learn.base import DEVICE, fastest_precision
@@ -135,6 +135,4 @@ class Guesser(nn.Module):
 
 
 def _mirrored(angles: Float[np.ndarray, "102"]) -> Float[np.ndarray, "102"]:
-    pose = np.zeros((N_JOINTS, 3))
-    pose[MOVING] = angles.reshape(-1, 3)
-    return mirror_pose(pose)[MOVING].ravel()
+    return mirror_pose(pose_of(angles))[MOVING].ravel()

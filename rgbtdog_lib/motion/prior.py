@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from rgbtdog_lib.body.compiled import compiled, exponential
-from rgbtdog_lib.body.skeleton import MOVING, N_JOINTS, Pose
+from rgbtdog_lib.body.skeleton import Pose, pose_of
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.store.errors import checked
 from rgbtdog_lib.store.files import ASSETS, check_same, fingerprint, load_arrays, save_arrays
@@ -125,9 +125,7 @@ class PosePrior:
 
     def decode(self, z: Float[np.ndarray, "40"]) -> Pose:
         """The pose of a latent code, in radians."""
-        pose = np.zeros((N_JOINTS, 3))
-        pose[MOVING] = self.angles(checked("z", z, LATENTS))[0].reshape(-1, 3)
-        return pose
+        return pose_of(self.angles(checked("z", z, LATENTS))[0])
 
 
 def _unpickled(arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> PosePrior:

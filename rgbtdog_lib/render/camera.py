@@ -48,6 +48,10 @@ class Camera:
 
         return torch.stack(self.xy(points), -1)
 
+    def ray(self, pixel: np.ndarray) -> np.ndarray:
+        """The point at a depth of one metre that it sees at this pixel."""
+        return np.append((pixel - (self.cx, self.cy)) / self.focal, 1)
+
     def window(self, left: float, top: float, zoom: float, width: int, height: int) -> Camera:
         """The camera of a crop that starts at (left, top) and is enlarged `zoom` times."""
         return Camera(width, height, self.focal * zoom, (self.cx - left) * zoom, (self.cy - top) * zoom)
