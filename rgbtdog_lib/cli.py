@@ -290,6 +290,7 @@ def data_command(
     """Say what real data is present and what is missing, or fetch it."""
     import os
 
+    from rgbtdog_lib.labels.breed_photos import cut_downloads
     from rgbtdog_lib.store import downloads, pretrained, sources
     from rgbtdog_lib.store.errors import one_of
 
@@ -306,6 +307,10 @@ def data_command(
         wanted += absent
     if action:
         failures = downloads.fetch(folder, wanted) + (pretrained.fetch_models() if "models" in parts else [])
+        crops = folder / sources.STANFORD_DOGS
+        is_uncut = sources.STANFORD_DOGS in parts and not (crops / "index.csv").exists()
+        if is_uncut and not sources.missing(folder, sources.STANFORD_DOGS):
+            cut_downloads(crops)
         for failure in failures:
             log.warning("%s", failure)
         if failures:

@@ -34,7 +34,7 @@ def write_card(
     for source in poses:
         known = "not captured. Apache-2.0." if source == "authored" else "your own clip, on its own terms."
         sources.append(f"Poses, {source}: {TERMS.get(f'mocap/{source}', known)}")
-    used = {"Backgrounds": backgrounds, "Coats lifted from photos": coats, "Photos and people's labels": photos}
+    used = {"Backgrounds": backgrounds, "Coats lifted from photos": coats, "Photos": photos}
     for what, count in used.items():
         if count:
             sources.append(

@@ -6,6 +6,8 @@ authored, to look like the training photos. Angles are in radians.
 
 from __future__ import annotations
 
+from zlib import crc32
+
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
@@ -57,6 +59,17 @@ HARDNESS = (0.25, 0.7)  # the share of the light that comes from the lamp: from 
 LAMP_OFFSET, LAMP_SPREAD = (0, 0, -0.7), 0.7  # from straight above: mostly behind the photographer
 
 
+class Dice:
+    """A stream of chance for each named choice, so that an ingredient which is switched off changes nothing else."""
+
+    def __init__(self, *seed: int) -> None:
+        self.seed = seed
+
+    def __call__(self, choice: str) -> Random:
+        """The same stream for the same seed and name."""
+        return np.random.default_rng([*self.seed, crc32(choice.encode())])
+
+
 def draw_build(body: Body, breeds: Float[np.ndarray, "breed control"], random: Random) -> Shape:
     """A cross of two learned `breeds` or two of the body's examples, with quirks and perhaps fur of its own."""
     is_learned = len(breeds) > 0 and random.random() < LEARNED_SHARE
@@ -74,8 +87,9 @@ def draw_build(body: Body, breeds: Float[np.ndarray, "breed control"], random: R
     return body.groomed(cross + body.of_controls(quirks))
 
 
-def draw_dog(bank: PoseBank, body: Body, breeds: np.ndarray, use: Use, random: Random) -> tuple[Dog, str]:
+def draw_dog(bank: PoseBank, body: Body, breeds: np.ndarray, use: Use, dice: Dice) -> tuple[Dog, str]:
     """A build in a pose, facing +X; and which of POSTURES that is."""
+    random, build = dice("pose"), dice("build")
     if "postures" in use:
         frames = bank.frames(3, random)
         frame = frames[(bank.poses[frames, ROOT, PITCH] > BEGGING).argmax()]
@@ -86,10 +100,10 @@ def draw_dog(bank: PoseBank, body: Body, breeds: np.ndarray, use: Use, random: R
     posture = POSTURE_OF[bank.motions[frame]]
 
     if "builds" in use:
-        shape = draw_build(body, breeds, random)
-        dog = Dog(shape, pose, pose[ROOT], scale=random.uniform(*SCALES), body=body)
+        shape = draw_build(body, breeds, build)
+        dog = Dog(shape, pose, pose[ROOT], scale=build.uniform(*SCALES), body=body)
     else:
-        beta = random.normal(size=body.n_beta).clip(-BETA_LIMIT, BETA_LIMIT)
+        beta = build.normal(size=body.n_beta).clip(-BETA_LIMIT, BETA_LIMIT)
         dog = Dog(body.shape(beta), pose, pose[ROOT], body=body)
 
     if "postures" not in use or posture in ("run", "jump"):

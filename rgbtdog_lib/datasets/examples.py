@@ -31,13 +31,14 @@ GUESSED_OUTLINE = np.array([116, 139], np.uint8)
 NO_OUTLINE = 128
 
 # How much each keypoint of a photo counts, against a joint's 1.
-LABELLED_WEIGHT = 3  # a person placed it
+LABELLED_WEIGHT = 3  # a person placed it, or a network was sure of it
 FITTED_WEIGHTS = np.where(np.char.endswith(LANDMARKS, "_tip"), 0, 0.3)  # only the fit did, and it guesses the tips
 
 # Training crops differ as a detector's boxes and a hand-held camera do.
 CROP_GROWTH = (0.88, 1.17)
 CROP_SHIFT = 0.03  # of its side
 CROP_TURN = 0.13  # radians
+STRETCHED_SHARE = 0.5  # of them get no black margin, which on a tightly cut photo would give the dog's box away
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,19 @@ class Example:
         image, parts, outline = map(window, (self.image, self.parts, self.outline))
         box = (self.box - [window.left, window.top, 0, 0]) * size / window.side
         cropped = Example(image, parts, outline, window.xy(self.keypoints), self.weights, box)
+        if random and random.random() < STRETCHED_SHARE:
+            self._stretch(cropped, window)
         return cropped.mirrored() if random and random.random() < 0.5 else cropped
+
+    def _stretch(self, cropped: Example, window: Window) -> None:
+        """Fill the crop's blank margin by drawing out the picture's edge. What that makes of the dog is unknown."""
+        rows, columns = np.nonzero(window(np.ones_like(self.parts)) == 0)
+        last = np.array(self.parts.shape[::-1]) - 1
+        x, y = window.back(np.column_stack([columns, rows]) + 0.5).clip(0, last).astype(int).T
+        is_dog = self.outline[y, x] >= NO_OUTLINE
+        cropped.image[rows, columns] = self.image[y, x]
+        cropped.parts[rows, columns] = np.where(is_dog, UNKNOWN, 0)
+        cropped.outline[rows, columns] = np.where(is_dog, NO_OUTLINE, self.outline[y, x])
 
 
 def _outline(dog: Mask, levels: np.ndarray = SURE_OUTLINE) -> UInt8[np.ndarray, "height width"]:

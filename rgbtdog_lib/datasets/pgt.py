@@ -145,7 +145,8 @@ def write_pgt(
         write_coco(claim.folder, map(read_json, chunks), keypoints, body, **about, counts=counts)
         if format == "yolo":
             write_yolo_index(claim.folder, keypoints, list(map(_picture_name, by_photo)))
-        facts = {"format": format, "layout": layout, "pose prior": f"{info['prior']} (the default is non-commercial)"}
+        facts = {"labels": info["description"], "format": format, "layout": layout}
+        facts |= {"pose prior": f"{info['prior']} (the default is non-commercial)"}
         title = "PGT: photos with model-labelled joints and parts"
         write_card(claim.folder, title, facts | counts, body, photos=len(photos))
     return claim.folder

@@ -19,7 +19,7 @@ from rgbtdog_lib.coat.atlas import TEXTURE_SHAPE, cube_points
 from rgbtdog_lib.coat.pca import CoatSpace
 from rgbtdog_lib.coat.photographed import PhotoCoats
 from rgbtdog_lib.datasets import scene
-from rgbtdog_lib.datasets.draws import Random, Use, draw_coat, draw_dog, draw_light, draw_view
+from rgbtdog_lib.datasets.draws import Dice, Random, Use, draw_coat, draw_dog, draw_light, draw_view
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.clip import POSTURE_OF, Clip
 from rgbtdog_lib.motion.variety import PoseBank, varied
@@ -113,19 +113,20 @@ def _occluded(sample: Sample, sources: Sources, random: Random) -> Sample:
     return replace(sample, image=image, labels=left, occluder=box)
 
 
-def photograph(dog: Dog, camera: Camera, floor: Floor, sources: Sources, use: Use, random: Random) -> Sample:
+def photograph(dog: Dog, camera: Camera, floor: Floor, sources: Sources, use: Use, dice: Dice) -> Sample:
     """Dress a dog that is on a floor in the camera's frame, light it and set it in a place."""
     size = camera.width
-    coat = draw_coat(sources.coats, sources.lifted, sources.photo_coats, use, random)
-    light = draw_light(floor.normal, use, random)
-    behind = scene.place(sources.backgrounds, size, random)
-    if "occluders" in use and random.random() < COLLAR_SHARE:
-        coat.reshape(-1, 3)[_collar(dog.body)] = random.random(3) ** 2
+    coat = draw_coat(sources.coats, sources.lifted, sources.photo_coats, use, dice("coat"))
+    light = draw_light(floor.normal, use, dice("light"))
+    behind = scene.place(sources.backgrounds, size, dice("place"))
+    occluders, random = dice("occluders"), dice("fur")
+    if "occluders" in use and occluders.random() < COLLAR_SHARE:
+        coat.reshape(-1, 3)[_collar(dog.body)] = occluders.random(3) ** 2
     labels = render(dog, camera, coat, light, evened=True)
 
     shade = np.zeros((size, size), np.float32)
     if "light" in use:
-        shade = scene.shadow(dog, camera, floor, np.array(light.towards)) * np.float32(random.uniform(*SHADOWS))
+        shade = scene.shadow(dog, camera, floor, np.array(light.towards)) * np.float32(dice("shadow").uniform(*SHADOWS))
     fur = grain = blur = 0.0
     if "fur" in use:
         thickness = max((dog.body.amounts @ dog.shape)[IS_COAT].mean() - SLEEK, 0)
@@ -135,8 +136,8 @@ def photograph(dog: Dog, camera: Camera, floor: Floor, sources: Sources, use: Us
     image = scene.compose(labels.image, labels.parts, behind, shade, fur, grain, random)
 
     sample = Sample(dog, camera, floor, image, labels, None)
-    if "occluders" in use and random.random() < OCCLUDED_SHARE:
-        sample = _occluded(sample, sources, random)
+    if "occluders" in use and occluders.random() < OCCLUDED_SHARE:
+        sample = _occluded(sample, sources, occluders)
     if blur > 0.3:  # less would not show
         blurred = Image.fromarray(sample.image).filter(ImageFilter.BoxBlur(blur * size / 256))
         sample = replace(sample, image=np.array(blurred))
@@ -145,20 +146,21 @@ def photograph(dog: Dog, camera: Camera, floor: Floor, sources: Sources, use: Us
 
 def draw_sample(sources: Sources, index: int, seed: int = 0, size: int = 256, use: Use = INGREDIENTS) -> Sample:
     """Sample `index` of a set, `size` pixels on a side, with these of INGREDIENTS."""
-    random = np.random.default_rng([seed, index])
-    dog, posture = draw_dog(sources.poses, sources.body, sources.breeds, use, random)
-    dog, camera, turn = draw_view(dog, size, use, random)
-    return photograph(dog.rounded(), camera, Floor.under(dog, turn.apply(UP), posture), sources, use, random)
+    dice = Dice(seed, index)
+    dog, posture = draw_dog(sources.poses, sources.body, sources.breeds, use, dice)
+    dog, camera, turn = draw_view(dog, size, use, dice("view"))
+    return photograph(dog.rounded(), camera, Floor.under(dog, turn.apply(UP), posture), sources, use, dice)
 
 
 def film_frame(sources: Sources, clip: Clip, frame: int, seed: int, size: int, use: Use) -> Sample:
     """One frame of a clip: the same dog, coat, light and place throughout, from a camera that follows."""
-    random = np.random.default_rng([seed, 0, 1])  # the same for every frame, and unlike any sample's
-    like, _ = draw_dog(sources.poses, sources.body, sources.breeds, use, random)
+    dice = Dice(seed, 0, 1)  # the same for every frame, and unlike any sample's
+    random = dice("view")
+    like, _ = draw_dog(sources.poses, sources.body, sources.breeds, use, dice)
     like = like.but(pose=varied(np.zeros((1, N_JOINTS, 3)), random)[0])
     turn = view(random.choice([-1, 1]) * random.uniform(*FILM_AZIMUTHS), FILM_ELEVATION)
     dog = clip.dog(frame, like)
     middle = np.append(dog.points().mean(0)[:2], FILM_HEIGHT * dog.scale)
     origin = turn.apply(-middle) + np.array([0, 0, FILM_DISTANCE * dog.scale])  # the world's, which is on the floor
     floor = Floor(turn.apply(UP), turn.apply(UP) @ origin, POSTURE_OF[clip.motions[frame]])
-    return photograph(dog.moved(turn, origin).rounded(), Camera.centred(size), floor, sources, use, random)
+    return photograph(dog.moved(turn, origin).rounded(), Camera.centred(size), floor, sources, use, dice)

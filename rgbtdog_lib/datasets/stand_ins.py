@@ -12,10 +12,12 @@ import numpy as np
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import UP
+from rgbtdog_lib.datasets.draws import Dice
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
 from rgbtdog_lib.datasets.pgt import write_pgt
 from rgbtdog_lib.datasets.sampling import INGREDIENTS, RECIPES, Sample, Sources, draw_sample, film_frame, photograph
 from rgbtdog_lib.fit.batch import fit_all
+from rgbtdog_lib.labels.breed_photos import BreedPhoto
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.landmarks import labelled_rendering
@@ -81,6 +83,14 @@ class StandIns(Collection):
         """None."""
         return []
 
+    def sample(self, split: str) -> list[LabelledDog]:
+        """None."""
+        return []
+
+    def unlabelled(self) -> list[BreedPhoto]:
+        """The pictures of its training dogs."""
+        return [BreedPhoto(self.folder / dog.file_name, "", "train", 1.0, "") for dog in self.of_split("train")]
+
     def other_species(self) -> list[LabelledDog]:
         """Our own model, pushed past any breed."""
         return self.animals["other_species"]
@@ -138,7 +148,7 @@ def _animals(folder: Path) -> dict[str, list[LabelledDog]]:
         turn = view(azimuth, 0.15)
         animal = framed(Dog(sources.body.shape(None, **_SPECIES[species])), camera, turn, 0.8)
         floor = Floor.under(animal, turn.apply(UP))
-        sample = photograph(animal, camera, floor, sources, _WHOLE, np.random.default_rng([SEED, index]))
+        sample = photograph(animal, camera, floor, sources, _WHOLE, Dice(SEED, index))
         others.append(_labelled(folder, f"test/{species}/{index}.jpg", sample, ANIMAL_POSE, category=species))
     trot = authored_clip("trot", 7)  # a take that is in no bank of poses
     for index, frame in enumerate((5, 23, 41, 59)):  # at different points of the stride

@@ -14,7 +14,8 @@ import numpy as np
 
 from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import N_JOINTS
-from rgbtdog_lib.fit.fitting import Fit, check_labels, fit_sequence
+from rgbtdog_lib.fit.fitting import Fit, check_labels, fit_dog, fit_sequence
+from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels import records
 from rgbtdog_lib.labels.labelled import LabelledDog
@@ -83,6 +84,19 @@ def fit_fields(fit: Fit, height: float) -> Record:
         "iou": None if fit.labels.mask is None else round(fit.iou, 2),
         **records.label_fields(fit.labels),
     }
+
+
+def fields_or_reason(
+    dogs: Sequence[tuple[LabelledDog, Impression | None]], settings: Settings, height: float
+) -> list[Record]:
+    """The `fit_fields` of each of these dogs, or else why it could not be fitted."""
+    found = []
+    for labels, impression in dogs:
+        try:
+            found.append(fit_fields(fit_dog(labels, settings, impression=impression), height))
+        except InputError as error:
+            found.append({"accepted": False, "reason": str(error)})
+    return found
 
 
 def fit_of(record: Record) -> Fit:

@@ -130,9 +130,10 @@ def fit_dog(
     A given `shape` is kept. Else the fast solver can lean on a network's `impression` of the dog's picture.
     """
     settings = settings or Settings()
-    labels = labels.on_photo() if labels.photo and not labels.size else labels.inside_photo()
+    labels = labels.on_photo() if labels.photo else labels.inside_photo()
     check_labels(labels)
     camera = camera_for(labels, settings.zoom)
+    shape = None if shape is None else settings.body.completed(shape)
     if impression and (shape is not None or settings.solver != "fast"):
         raise InputError("impression: only the fast solver takes one, and not together with a shape")
     if impression:

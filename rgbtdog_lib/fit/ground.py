@@ -14,7 +14,7 @@ from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.floor import POSTURES, Floor
 from rgbtdog_lib.body.skeleton import PARTS, ROOT, TOES, J, paired, part_ids, span
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
-from rgbtdog_lib.fit.terms import Term, cauchy
+from rgbtdog_lib.fit.terms import Term, cauchy, cauchy_losses
 
 # The camera's elevation and roll against the floor, in radians; and the floor's height over the root, in metres.
 Tilt = Float[np.ndarray, "3"]
@@ -109,7 +109,7 @@ def ground(points: Points, body: Body, tilt: Tilt, footing: Footing) -> tuple[Te
     supports = np.append(toes, lowest[[_RUMP, _CHEST]])
     gaps = heights[supports] - SOLE * (supports >= N_VERTICES)
     spreads, knees = _SPREADS * footing.slack, np.maximum(_KNEES / footing.slack, 1)
-    costs = (knees**2 * np.log1p((gaps / spreads / knees) ** 2)).sum(1)
+    costs = cauchy_losses((gaps / spreads) ** 2, knees).sum(1)
     hind_leg = np.linalg.norm(np.diff(points[_HIND_LEG], axis=0), axis=1).sum()
     hips = (heights[root] - heights[toes[0]]) / hind_leg
     posture_costs = footing.posture_costs + (hips < FOLDED) * COSTS_IF_FOLDED + (hips > STRAIGHT) * COSTS_IF_STRAIGHT

@@ -35,10 +35,14 @@ class Term(NamedTuple):
         return self._replace(ids=self.ids + count)
 
 
+def cauchy_losses(square: np.ndarray, knee: np.ndarray | float) -> np.ndarray:
+    """Each is the square up to about `knee`, and a logarithm beyond."""
+    return knee**2 * np.log1p(square / knee**2)
+
+
 def cauchy(square: np.ndarray, knee: np.ndarray | float, weight: np.ndarray | float = 1.0) -> tuple[float, np.ndarray]:
-    """A loss that is the square up to about `knee`, and a logarithm beyond; and its slopes."""
-    cost = (weight * knee**2 * np.log1p(square / knee**2)).sum()
-    return cost, weight / (1 + square / knee**2)
+    """The weighted sum of `cauchy_losses`, and its slope by each square."""
+    return (weight * cauchy_losses(square, knee)).sum(), weight / (1 + square / knee**2)
 
 
 def _in_space(points: np.ndarray, direction: np.ndarray, camera: Camera) -> Float[np.ndarray, "*point 3"]:

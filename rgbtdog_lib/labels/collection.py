@@ -12,12 +12,14 @@ from PIL import Image
 from scipy.io import loadmat
 
 from rgbtdog_lib.body.skeleton import PARTS, UNKNOWN, part_ids
+from rgbtdog_lib.labels.breed_photos import BreedPhoto, breed_photos, crop_splits
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.mask_files import OXFORD_BORDER, OXFORD_DOG
 from rgbtdog_lib.labels.readers import read_labels
 from rgbtdog_lib.store.errors import reading
 from rgbtdog_lib.store.files import ASSETS, read_text
 from rgbtdog_lib.store.images import photo_size, photos_in, read_ids
+from rgbtdog_lib.store.sources import sources
 
 # The parts that PASCAL-Part and we both have. Its .mat files' names, and its PNGs' class numbers.
 COARSE = ("background", "torso", "leg", "tail", "head", "ear")
@@ -71,13 +73,25 @@ class Collection:
         """The dogs of StanfordExtra's sample, which all have masks."""
         return self._read("stanford_extra/StanfordExtra_sample.json", "stanford_extra/sample_imgs")
 
+    def sample(self, split: str) -> list[LabelledDog]:
+        """More of StanfordExtra's dogs, with tails but no masks: 40 for val and 60 for test, and none to train on."""
+        dogs = self._read(f"dog_pose_sample/labels/{split}", f"dog_pose_sample/images/{split}")
+        return [dog.on_photo() for dog in dogs]
+
     def more_stanford(self) -> list[LabelledDog]:
-        """The rest of StanfordExtra, if it has been fetched. All of it is for training."""
-        folder, known = "stanford_extra_full", {Path(name).name for name in splits()}
+        """The rest of StanfordExtra, if it has been fetched, without any photo that is scored on."""
+        folder = "stanford_extra_full"
         if not (self.folder / folder / "stanford_dogs").exists():
             return []
+        known = {Path(name).stem for name in [*splits(), *(file for file, *_ in sources("photos/dog_pose_sample"))]}
+        known |= {name for name, split in crop_splits().items() if split != "train"}
         dogs = self._read(f"{folder}/StanfordExtra_v12.json", f"{folder}/stanford_dogs/Images")
-        return [dog for dog in dogs if Path(dog.file_name).name not in known]
+        return [dog for dog in dogs if Path(dog.file_name).stem not in known]
+
+    def unlabelled(self) -> list[BreedPhoto]:
+        """Stanford Dogs' training crops, shuffled, so that the first few are of all breeds."""
+        crops = breed_photos(self.folder, "train")
+        return [crops[index] for index in np.random.default_rng(0).permutation(len(crops))]
 
     def dogs(self) -> list[LabelledDog]:
         """The dogs that have both keypoints and a photo."""

@@ -13,10 +13,12 @@ from torch import Tensor, nn
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.learn.heatmaps import Heatmaps, LabelMaps, PartMaps, Places, Weights
-from rgbtdog_lib.store.files import fingerprint, save_arrays
+from rgbtdog_lib.learn.weights import Weighted
+from rgbtdog_lib.store.files import save_arrays
 from rgbtdog_lib.store.images import Picture
 
 Images = UInt8[Tensor, "batch size size 3"]
+Features = Float[Tensor, "batch patch 384"]
 
 TASKS = ("keypoints", "parts")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -25,6 +27,9 @@ HALF = DEVICE.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", 
 IMAGENET_MEAN, IMAGENET_SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)  # RGB, of 255: what DINOv2 and DETR expect
 # Adam forgets old gradients' sizes ten times sooner than by default, since our runs last only thousands of steps.
 BETAS = (0.9, 0.99)
+PEAK_RATE = 2e-3  # in the usual range for a small network
+WARM_UP_STEPS, WARM_UP_SHARE = 40, 1 / 8  # whichever is shorter: transformers are usually warmed up
+DECAY_SHARE = 2 / 3  # of the run, at its end, over which the rate falls to nothing
 
 
 class Output(NamedTuple):
@@ -49,14 +54,19 @@ class Decoded(NamedTuple):
     places: Places
     confidence: Weights  # 0 to 1
     chances: PartMaps  # of each class, adding up to 1
-    features: Float[Tensor, "batch view patch 384"] | None = (
-        None  # a backbone's, of each crop and perhaps its mirror image
-    )
+    features: Float[Tensor, "batch view patch 384"] | None = None  # a backbone's, of each crop and perhaps its mirror
 
 
 def fastest_precision() -> Any:
     """A context in which a network runs in bfloat16, where that is faster."""
     return torch.autocast("cpu", torch.bfloat16, HALF)
+
+
+def scheduled(step: int, steps: int) -> float:
+    """A learning rate that warms up, holds, and decays."""
+    warming = (step + 1) / min(WARM_UP_STEPS, WARM_UP_SHARE * steps)
+    decaying = (1 - step / steps) / DECAY_SHARE
+    return PEAK_RATE * min(warming, 1, decaying)
 
 
 def normalised(images: Images) -> Float[Tensor, "batch 3 size size"]:
@@ -71,14 +81,14 @@ def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.S
     return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class Network(nn.Module):
+class Network(Weighted):
     """`forward` takes a batch's images, and its features if `prepared` adds any. It gives an `Output` a stack."""
 
     size: int  # of its square input, in pixels
     tasks: tuple[str, ...] = TASKS
     task_weights: dict[str, float]
     # The slope and intercept that turn the logit of a heatmap's strength into that of a keypoint being right, by
-    # Table 4's measure. Each is a logistic regression on the shipped network's keypoints of the validation dogs.
+    # Table 4's measure. A file may have its own, from `scoring.calibration`; the class's suit a usual run.
     calibration: tuple[float, float]
     config: dict[str, Any]  # its name under "kind", and the arguments that build it again
     notes: dict[str, Any]  # what it was trained on, and how that went
@@ -104,8 +114,11 @@ class Network(nn.Module):
         """At one step, from 0, of a run of `steps`."""
         raise NotImplementedError
 
-    def decode(self, images: Images, careful: bool = True) -> Decoded:
-        """Its answer for some crops. Unless `careful`, it may give a rougher one sooner."""
+    def decode(self, images: Images, careful: bool = True, features: Features | None = None) -> Decoded:
+        """Its answer for some crops. Unless `careful`, it may give a rougher one sooner.
+
+        `features` are its backbone's for these same crops, if they are at hand.
+        """
         raise NotImplementedError
 
     def calibrated(self, strength: Weights) -> Weights:
@@ -117,15 +130,6 @@ class Network(nn.Module):
         """The chance of background, once it has been enlarged to the crop's size."""
         return background
 
-    @property
-    def hash(self) -> str:
-        """Of its weights. Predictions name their network by it."""
-        return fingerprint(*(value.cpu().numpy() for value in self.state_dict().values()))
-
     def save(self, path: Path) -> None:
-        """Write an npz file. Weights are halved in precision, but not batch normalisation's wide-ranging statistics."""
-        arrays = {}
-        for name, value in self.state_dict().items():
-            halve = value.is_floating_point() and "running" not in name
-            arrays[name] = (value.half() if halve else value).cpu().numpy()
-        save_arrays(path, "network", arrays, **self.notes | {"config": self.config, "model": Body.load().hash})
+        """Write an npz file."""
+        save_arrays(path, "network", self.arrays(), **self.notes | {"config": self.config, "model": Body.load().hash})

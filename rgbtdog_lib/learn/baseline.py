@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rgbtdog_lib.datasets.examples import Examples
 from rgbtdog_lib.labels.metrics import CLASSES
-from rgbtdog_lib.learn.base import DEVICE, Decoded, Images, Network
+from rgbtdog_lib.learn.base import DEVICE, Decoded, Features, Images, Network
 from rgbtdog_lib.learn.crops import Batch
 
 MOST_EXAMPLES = 1000  # more would not move an average
@@ -29,7 +29,7 @@ class AverageDog(Network):
         self.register_buffer("chances", torch.tensor(counts / np.maximum(counts.sum(0), 1)).float())
         self.to(DEVICE)
 
-    def decode(self, images: Images, careful: bool = True) -> Decoded:
+    def decode(self, images: Images, careful: bool = True, features: Features | None = None) -> Decoded:
         """The same answer for every crop."""
         places = self.places.expand(len(images), -1, -1)
         return Decoded(places, torch.ones_like(places[..., 0]), self.chances.expand(len(images), -1, -1, -1))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.distance import cdist
-from tqdm import trange
 
 from rgbtdog_lib.body.breeds import ADDED_CONTROLS, CONTROLS, IS_COAT
 from rgbtdog_lib.body.template import Body
@@ -26,6 +25,7 @@ from rgbtdog_lib.learn.base import Network
 from rgbtdog_lib.learn.prediction import BATCH, predict_many, whole_box
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.parallel import mapped
+from rgbtdog_lib.store.progress import progress
 
 Builds = dict[str, Float[np.ndarray, "control"]]  # by breed
 
@@ -63,7 +63,7 @@ def most_telling(photos: Sequence[BreedPhoto], impressions: Sequence[Impression]
 def model_labels(network: Network, photos: Sequence[BreedPhoto]) -> list[LabelledDog]:
     """The network's confident keypoints and its silhouette in each crop."""
     labels = []
-    for first in trange(0, len(photos), BATCH, desc="labelling", leave=False, disable=None):
+    for first in progress(range(0, len(photos), BATCH), "labelling"):
         pictures = [photo.picture() for photo in photos[first : first + BATCH]]
         found = predict_many([network], pictures, list(map(whole_box, pictures)), careful=False)
         labels += [dog.labels(photo.path.name, STANFORD) for dog, photo in zip(found, photos[first:])]

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, UInt8
 from numpy.lib.format import open_memmap
-from tqdm import tqdm
 
 from rgbtdog_lib.datasets.examples import Example, Examples
 from rgbtdog_lib.store.files import write_json
 from rgbtdog_lib.store.jobs import check_space, job
+from rgbtdog_lib.store.progress import progress
 
 # A small set is cropped several times over, each time with another jitter.
 ENOUGH_CROPS, MOST_REPEATS = 2000, 10
@@ -70,7 +70,7 @@ def cut_crops(examples: Examples, size: int, prepare: Callable[[Batch], Batch], 
                 for name, array in one.items():
                     open_memmap(paths[name], "w+", array.dtype, (count, *array.shape[1:]))
             stored = {name: np.load(path, mmap_mode="r+") for name, path in paths.items()}
-            for chunk, indices in tqdm(left, "cropping", leave=False, disable=None):
+            for chunk, indices in progress(left, "cropping"):
                 for name, values in cut(indices).items():
                     stored[name][indices.start : indices.stop] = values
                 write_json(chunk, "cut")

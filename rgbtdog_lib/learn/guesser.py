@@ -22,9 +22,10 @@ from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.labels.masks import Box
 from rgbtdog_lib.learn.base import DEVICE, fastest_precision
 from rgbtdog_lib.learn.head import FEATURES, PATCHES, Attention, position_codes
+from rgbtdog_lib.learn.weights import Weighted
 from rgbtdog_lib.render.window import Window
 from rgbtdog_lib.store.errors import reading
-from rgbtdog_lib.store.files import ASSETS, fingerprint, load_arrays, save_arrays
+from rgbtdog_lib.store.files import ASSETS, load_arrays, save_arrays
 
 Glances = Float[np.ndarray, "view cell 384"]  # of a crop, and perhaps of its mirror image
 
@@ -59,7 +60,7 @@ class Guesses(NamedTuple):
     log_spreads: Float[Tensor, "batch spread"]  # of the controls, the angles, the rotation, the elevation and the roll
 
 
-class Guesser(nn.Module):
+class Guesser(Weighted):
     """Three tokens, for the build, the pose and the view, each read the cells of a glance."""
 
     def __init__(self) -> None:
@@ -114,14 +115,9 @@ class Guesser(nn.Module):
             whole=whole.mean(),
         )
 
-    @property
-    def hash(self) -> str:
-        """Of its weights. Fits name their guesser by it."""
-        return fingerprint(*(value.cpu().numpy() for value in self.state_dict().values()))
-
     def save(self, path: Path, **notes: Any) -> None:
         """Write an npz file, in half precision."""
-        save_arrays(path, "guesser", {name: x.half().cpu().numpy() for name, x in self.state_dict().items()}, **notes)
+        save_arrays(path, "guesser", self.arrays(), **notes)
 
     @staticmethod
     def load(path: Path | None = None) -> Guesser:
@@ -130,7 +126,7 @@ class Guesser(nn.Module):
         arrays, _ = load_arrays(path, "guesser")
         guesser = Guesser()
         with reading(path, "an RGBT-Dog guesser file"):
-            guesser.load_state_dict({name: torch.from_numpy(np.array(value)) for name, value in arrays.items()})
+            guesser.take(arrays)
         return guesser.to(DEVICE).eval()
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
-from tqdm import tqdm, trange
 
 from rgbtdog_lib.body.breeds import CONTROLS
 from rgbtdog_lib.body.dog import Dog
@@ -23,20 +23,19 @@ from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sources, draw_sample
 from rgbtdog_lib.fit.impression import line_of_sight
 from rgbtdog_lib.labels.breed_photos import BreedPhoto
 from rgbtdog_lib.labels.masks import Box, box_of
-from rgbtdog_lib.learn.base import BETAS, DEVICE
+from rgbtdog_lib.learn.base import BETAS, DEVICE, scheduled
 from rgbtdog_lib.learn.guesser import Guesser, Guesses, glances_of
-from rgbtdog_lib.learn.head import WEIGHT_DECAY, Head, backbone_features, scheduled
+from rgbtdog_lib.learn.head import WEIGHT_DECAY, Head, backbone_features
 from rgbtdog_lib.learn.prediction import BATCH as CROPS
 from rgbtdog_lib.learn.prediction import whole_box
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.render.window import Window
 from rgbtdog_lib.store.images import Picture
 from rgbtdog_lib.store.jobs import job
+from rgbtdog_lib.store.progress import progress
 
 BATCH, RATE = 64, 0.5  # examples a step; and times the head's learning rate
-JUDGE_EVERY = (
-    12  # one example in this many teaches only the spreads, which must be those of pictures it has not learned
-)
+JUDGE_EVERY = 12  # one picture in this many teaches only the spreads, which must be those of unlearned pictures
 TIGHT_SHARE = 0.5  # of the renders are cut to their box, as all of Stanford Dogs' crops are
 ANY_SHAPE = tuple(name for name in INGREDIENTS if name != "builds")  # a random β, which is like no breed
 ANY_SHAPE_SHARE = 0.25  # of the renders, so that it cannot get by on naming the breed
@@ -95,7 +94,7 @@ class Lesson(NamedTuple):
 
 
 def _glances(dogs: Iterable[tuple[Picture, Box]], count: int) -> Float[np.ndarray, "picture cell 384"]:
-    stream, found = iter(tqdm(dogs, "looking", count, leave=False, disable=None)), []
+    stream, found = iter(progress(dogs, "looking", count)), []
     while batch := list(islice(stream, CROPS)):
         features = backbone_features(np.stack([Window.around(box, Head.size)(picture) for picture, box in batch]))
         found += [glances_of(each[None], box)[0] for each, (_, box) in zip(features, batch)]
@@ -169,6 +168,8 @@ def _trained(lessons: Sequence[Lesson], steps: int, seed: int) -> Guesser:
     random, guesser = np.random.default_rng(seed), Guesser().to(DEVICE)
     optimiser = torch.optim.AdamW(guesser.parameters(), betas=BETAS, weight_decay=WEIGHT_DECAY, foreach=True)
     glances = [glance for lesson in lessons for glance in lesson.glances]
+    # By its content, so that a picture which a lesson repeats is a judge every time or never.
+    is_judge = np.array([crc32(glance.tobytes()) % JUDGE_EVERY == 0 for glance in glances])
     columns = zip(Truth._fields, zip(*(lesson.truth for lesson in lessons)))
     truths = {name: torch.from_numpy(np.concatenate(column)).to(DEVICE) for name, column in columns}
     # Between amounts of controls, the product that gives the mean squared distance between two surfaces.
@@ -176,14 +177,14 @@ def _trained(lessons: Sequence[Lesson], steps: int, seed: int) -> Guesser:
     gram = torch.tensor(np.einsum("apx,bpx->ab", fields, fields) / fields.shape[1]).float().to(DEVICE)
     noise = NOISE * torch.randn(4 * BATCH, *glances[0].shape, device=DEVICE).half()  # drawn once, since that is slow
 
-    for step in trange(steps, desc="training the guesser", leave=False, disable=None):
+    for step in progress(range(steps), "training the guesser"):
         rows, first = random.integers(len(glances), size=BATCH), random.integers(len(noise) - BATCH)
         seen = torch.from_numpy(np.stack([glances[row] for row in rows])).to(DEVICE)
         guesses = guesser(seen + noise[first : first + BATCH] * (seen[..., :1] != 0))
         truth = {name: column[rows] for name, column in truths.items()}
         errors = _errors(guesses, truth, gram)
         misses = sum(WEIGHTS[name] * error.nan_to_num().reshape(BATCH, -1).mean(1) for name, error in errors.items())
-        judges = torch.from_numpy(rows % JUDGE_EVERY == 0).to(DEVICE)
+        judges = torch.from_numpy(is_judge[rows]).to(DEVICE)
         loss = torch.where(judges, _doubt_loss(guesses, truth, errors), misses).mean()
 
         optimiser.zero_grad()

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float
-from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -19,7 +19,9 @@ from rgbtdog_lib.learn.base import (
     BETAS,
     DEVICE,
     HALF,
+    PEAK_RATE,
     Decoded,
+    Features,
     Images,
     Network,
     Output,
@@ -27,6 +29,7 @@ from rgbtdog_lib.learn.base import (
     convolution,
     fastest_precision,
     normalised,
+    scheduled,
 )
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.learn.heatmaps import (
@@ -43,10 +46,9 @@ from rgbtdog_lib.learn.heatmaps import (
 from rgbtdog_lib.store.images import Picture
 from rgbtdog_lib.store.pretrained import BACKBONE, pretrained
 
-Features = Float[Tensor, "batch patch 384"]
-
 PATCH, FEATURES = 14, 384  # DINOv2-small's: pixels on a patch's side, and numbers for each
 PATCHES = 20  # on a crop's side
+AT_A_TIME = 2  # crops through the backbone on a CPU, where larger batches are no faster
 GLIMPSE = 8 * PATCHES  # pixels on a side at which the head reads the picture's own edges
 HEAD_WIDTH = 64  # channels of one attention head
 COARSE, FINE, EDGES = 96, 32, 16  # channels at twice the patches' resolution, at four times, and from the picture
@@ -55,24 +57,26 @@ SIGMA = 0.8  # cells, of a keypoint's target: narrow, yet `peaks` still finds it
 OUTSIDE_WEIGHT = 0.2  # of a keypoint outside the crop, whose flat target teaches only doubt
 EDGE_WEIGHT, IOU_WEIGHT = 2, 0.5  # beside the parts' cross entropy: the outline is what people's masks can check
 
-PEAK_RATE, WEIGHT_DECAY = 2e-3, 0.05  # the usual range for a small transformer
-WARM_UP_STEPS, WARM_UP_SHARE = 40, 1 / 8  # whichever is shorter: transformers are usually warmed up
-DECAY_SHARE = 2 / 3  # of the run, at its end, over which the rate falls to nothing
+WEIGHT_DECAY = 0.05  # in the usual range for a small transformer
 
-FILTER_REACH = 40  # the crop's side over the guided filter's radius, which is then about two of the head's cells
+FILTER_GRID, FILTER_RADIUS = 48, 1  # cells on a crop's side, and to either side: about two of the head's own
 FILTER_DOUBT = 1e-3  # squared colour: a weaker edge than this is taken for noise
 
 
 @cache
-def _backbone() -> nn.Module:
-    return pretrained(BACKBONE, img_size=Head.size, num_classes=0).to(DEVICE, torch.bfloat16 if HALF else None)
+def _backbone() -> Any:
+    backbone = pretrained(BACKBONE, img_size=Head.size, num_classes=0).to(DEVICE, torch.bfloat16 if HALF else None)
+    for block in backbone.blocks:
+        block.attn.fused_attn = not HALF  # in bfloat16 on a CPU, torch's fused attention takes three times as long
+    return backbone
 
 
 @torch.no_grad()
 def backbone_features(images: Images | np.ndarray) -> Features:
     """What DINOv2-small sees in each patch. It never trains, so these can be cached."""
     x = normalised(torch.as_tensor(images, device=DEVICE))
-    tokens = _backbone().forward_features(x.bfloat16() if HALF else x)  # type: ignore[operator]
+    pieces = (x.bfloat16() if HALF else x).split(AT_A_TIME if DEVICE.type == "cpu" else len(x))
+    tokens = torch.cat([_backbone().forward_features(piece) for piece in pieces])
     return tokens[:, 1:].half()  # the first is the class token
 
 
@@ -151,13 +155,6 @@ def _mean_of_views(maps: Tensor, twins: np.ndarray, views: int) -> Tensor:
     return (straight + mirrored[:, twins.tolist()].flip(-1)) / 2
 
 
-def scheduled(step: int, steps: int) -> float:
-    """A learning rate that warms up, holds, and decays."""
-    warming = (step + 1) / min(WARM_UP_STEPS, WARM_UP_SHARE * steps)
-    decaying = (1 - step / steps) / DECAY_SHARE
-    return PEAK_RATE * min(warming, 1, decaying)
-
-
 class Head(Network):
     """Attention tells left from right and front from hind; the picture itself sharpens the outline."""
 
@@ -210,10 +207,11 @@ class Head(Network):
         """As `scheduled`."""
         return scheduled(step, steps)
 
-    def decode(self, images: Images, careful: bool = True) -> Decoded:
+    def decode(self, images: Images, careful: bool = True, features: Features | None = None) -> Decoded:
         """If `careful`, it also looks in the mirror. A keypoint's confidence comes from the chance near its peak."""
         views = [images, images.flip(2)] if careful else [images]
-        features = backbone_features(torch.cat(views))
+        first = backbone_features(images) if features is None else features
+        features = torch.cat([first, *map(backbone_features, views[1:])])
         with fastest_precision():
             heatmaps, logits = self(torch.cat(views), features)[-1]
         heatmaps = heatmaps.flatten(2).softmax(-1).view(heatmaps.shape)
@@ -224,13 +222,18 @@ class Head(Network):
         return Decoded(places, self.calibrated(mass), chances, torch.stack(features.chunk(len(views)), 1))
 
     def sharpened(self, background: Float[np.ndarray, "side side"], crop: Picture) -> Float[np.ndarray, "side side"]:
-        """He, Sun and Tang's guided filter: in each small window, the chance becomes linear in the colour."""
-        window = len(background) // FILTER_REACH * 2 + 1
+        """He, Sun and Tang's guided filter: in each small window, the chance becomes linear in the colour.
 
-        def local_mean(values: np.ndarray) -> np.ndarray:
-            return ndimage.uniform_filter(values, [window, window] + [1] * (values.ndim - 2))
+        The slopes change slowly, so they are found on a coarser grid.
+        """
+        colour = torch.from_numpy(np.dstack([crop, np.full_like(crop[..., 0], 255)])).permute(2, 0, 1) / 255  # RGB, 1
+        products = colour[:, None] * torch.cat([colour, torch.from_numpy(background)[None]])
 
-        colour = np.dstack([crop, np.full_like(crop[..., 0], 255)])[..., None] / np.float32(255)  # R, G, B and 1
-        moments = local_mean(colour * colour.swapaxes(2, 3)) + np.diag([FILTER_DOUBT] * 3 + [0])
-        slopes = np.linalg.solve(moments, local_mean(colour * background[..., None, None]))
-        return (local_mean(slopes) * colour).sum((2, 3))
+        def local_mean(maps: Tensor) -> Tensor:
+            return F.avg_pool2d(maps, 2 * FILTER_RADIUS + 1, 1, FILTER_RADIUS, count_include_pad=False)
+
+        means = local_mean(F.adaptive_avg_pool2d(products, FILTER_GRID)).permute(2, 3, 0, 1)
+        moments = means[..., :-1] + torch.diag(torch.tensor([FILTER_DOUBT] * 3 + [0]))
+        slopes = torch.linalg.solve(moments, means[..., -1]).permute(2, 0, 1)
+        enlarged = F.interpolate(local_mean(slopes)[None], len(background), mode="bilinear")[0]
+        return (enlarged * colour).sum(0).numpy()

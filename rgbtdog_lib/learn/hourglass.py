@@ -15,6 +15,7 @@ from rgbtdog_lib.learn.base import (
     BETAS,
     TASKS,
     Decoded,
+    Features,
     Images,
     Network,
     Output,
@@ -22,6 +23,7 @@ from rgbtdog_lib.learn.base import (
     convolution,
     fastest_precision,
     normalised,
+    scheduled,
 )
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.learn.heatmaps import (
@@ -93,13 +95,15 @@ class Hourglass(Network):
     task_weights = {"keypoints": 2.0, "parts": 1.0}  # noqa: RUF012
     calibration = (1.39, 1.11)
 
-    def __init__(self, features: int = 64, size: int = 128, tasks: tuple[str, ...] = TASKS) -> None:
+    def __init__(
+        self, features: int = 64, size: int = 128, tasks: tuple[str, ...] = TASKS, decays: bool = False
+    ) -> None:
         super().__init__()
         one_of("size", size, SIZES)
         within("features", features, 8, 1024)
         self.size = size
         self.tasks = tuple(tasks)
-        self.config = {"kind": "hourglass", "features": features, "size": size, "tasks": self.tasks}
+        self.config = {"kind": "hourglass", "features": features, "size": size, "tasks": self.tasks, "decays": decays}
         self.notes = {}
 
         maps = len(KEYPOINTS) + len(CLASSES)
@@ -140,10 +144,10 @@ class Hourglass(Network):
         return torch.optim.AdamW(self.parameters(), RATE, BETAS, weight_decay=0, foreach=True)
 
     def learning_rate(self, step: int, steps: int) -> float:
-        """Constant, as in the paper."""
-        return RATE
+        """Constant, as in the paper; or as `scheduled`, if it was made with `decays`."""
+        return scheduled(step, steps) if self.config["decays"] else RATE
 
-    def decode(self, images: Images, careful: bool = True) -> Decoded:
+    def decode(self, images: Images, careful: bool = True, features: Features | None = None) -> Decoded:
         """From the second stack. A keypoint's confidence comes from the height of its heatmap."""
         with fastest_precision():
             heatmaps, logits = self(images)[-1]

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
-import torch
-
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.learn.base import DEVICE, Network
 from rgbtdog_lib.learn.head import Head
@@ -31,6 +28,7 @@ def load_network(path: Path | str = "head") -> Network:
         check_same(path, "model", notes["model"], Body.load().hash)
         arguments = dict(notes["config"])
         network = network_named(arguments.pop("kind"))(**arguments)
-        network.load_state_dict({name: torch.from_numpy(np.array(value)) for name, value in arrays.items()})
+        network.take(arrays)
     network.notes = notes
+    network.calibration = notes.get("calibration", network.calibration)
     return network.to(DEVICE).eval()

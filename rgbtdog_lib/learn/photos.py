@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
-from rgbtdog_lib.fit.batch import assumptions, fit_fields, height_or_assumed
-from rgbtdog_lib.fit.fitting import fit_dog
+from rgbtdog_lib.fit.batch import assumptions, fields_or_reason, height_or_assumed
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, STANFORD, THE_JOINTS, layout_named
 from rgbtdog_lib.labels.records import Record, annotation, image_record, listed, write_coco
@@ -32,9 +33,20 @@ from rgbtdog_lib.store.errors import InputError, log, name_each
 from rgbtdog_lib.store.files import files_in, read_json, write_json
 from rgbtdog_lib.store.images import Picture, is_photo, photo_size, photo_zoom, read_photo, write_image
 from rgbtdog_lib.store.jobs import job
+from rgbtdog_lib.store.parallel import mapped
+from rgbtdog_lib.store.progress import progress
 
-BATCH_BYTES = 50_000_000  # of photos, past which a batch is not filled up
+BATCH_PHOTOS, BATCH_BYTES = 64, 100_000_000  # at most: enough to keep the workers busy, and seconds of work to lose
 PER_PHOTO = 100  # DETR's most; annotation ids are 100 x the photo's id, plus the dog's place in it
+
+
+class Photo(NamedTuple):
+    """One of a folder's."""
+
+    number: int  # its image's id
+    name: str  # from that folder
+    path: Path
+    picture: Picture
 
 
 @dataclass(frozen=True)
@@ -60,39 +72,51 @@ class Labeller:
         )
         return [[(next(predictions), score) for _, score in found] for found in detections]
 
-    def records(self, dogs: list[tuple[Prediction, float]], image: Record, photo: Path, out: Path) -> list[Record]:
-        """The annotations of one photo's dogs. Their part maps go into `out`."""
-        records = []
-        for number, (dog, score) in enumerate(dogs, PER_PHOTO * image["id"]):
-            parts_file = f"parts/{number:06d}.png"
-            write_image(out / parts_file, dog.parts)
-            confidence = dog.confidence[THE_JOINTS]
-            record = annotation(number, image["id"], dog.joints, confidence > SURE, dog.parts > 0)
-            record |= {"parts_file": parts_file, "score": round(score, 4), "keypoint_scores": listed(confidence, 3)}
-            if self.layout:
-                record["source_keypoints"] = listed(dog.keypoints[layout_named(self.layout).indices])
-            if self.settings:
-                labels = dog.labels(image["file_name"], STANFORD).but(zoom=photo_zoom(photo))
-                try:
-                    fit = fit_dog(labels, self.settings, impression=dog.impression(self.guesser))
-                    record |= fit_fields(fit, self.height)
-                except InputError as error:
-                    record |= {"accepted": False, "reason": str(error)}
-            records.append(record)
-        return records
+    def record(self, dog: Prediction, score: float, number: int, image: int, out: Path) -> Record:
+        """One dog's annotation, without its fit. Its part map goes into `out`."""
+        parts_file = f"parts/{number:06d}.png"
+        write_image(out / parts_file, dog.parts)
+        confidence = dog.confidence[THE_JOINTS]
+        record = annotation(number, image, dog.joints, confidence > SURE, dog.parts > 0)
+        record |= {"parts_file": parts_file, "score": round(score, 4), "keypoint_scores": listed(confidence, 3)}
+        if self.layout:
+            record["source_keypoints"] = listed(dog.keypoints[layout_named(self.layout).indices])
+        return record
+
+    def chunks(self, photos: list[Photo], out: Path) -> list[Record]:
+        """The `images` and `annotations` of each photo. Their dogs are fitted together, on every core."""
+        chunks, to_fit = [], []
+        for photo, dogs in zip(photos, self.find([photo.picture for photo in photos])):
+            height, width, _ = photo.picture.shape
+            image, records = image_record(photo.number, photo.name, (width, height), photo.path), []
+            for number, (dog, score) in enumerate(dogs, PER_PHOTO * photo.number):
+                records.append(self.record(dog, score, number, photo.number, out))
+                if self.settings:
+                    labels = dog.labels(photo.name, STANFORD).but(zoom=photo_zoom(photo.path))
+                    to_fit.append((labels, dog.impression(self.guesser)))
+            chunks.append({"images": [image], "annotations": records})
+
+        if self.settings:
+            tasks = [to_fit[first : first + BATCH] for first in range(0, len(to_fit), BATCH)]
+            fit = partial(fields_or_reason, settings=self.settings, height=self.height)
+            records = [record for chunk in chunks for record in chunk["annotations"]]
+            for record, fields in zip(records, chain.from_iterable(mapped(fit, tasks, None))):
+                record |= fields
+        return chunks
 
 
-def _batches(photos: list[Path], indices: Iterable[int]) -> Iterator[dict[int, Picture]]:
-    """The readable ones of these photos by their indices, a few at a time."""
-    batch = {}
+def _batches(folder: Path, paths: list[Path], indices: Iterable[int]) -> Iterator[list[Photo]]:
+    """The readable ones of these photos, some at a time."""
+    batch = []
     for index in indices:
+        path = paths[index]
         try:
-            batch[index] = read_photo(photos[index])
+            batch.append(Photo(index + 1, path.relative_to(folder).as_posix(), path, read_photo(path)))
         except InputError as error:
             log.warning("skipped %s", error)
-        if len(batch) == BATCH or sum(photo.nbytes for photo in batch.values()) > BATCH_BYTES:
+        if len(batch) == BATCH_PHOTOS or sum(photo.picture.nbytes for photo in batch) > BATCH_BYTES:
             yield batch
-            batch = {}
+            batch = []
     yield batch
 
 
@@ -112,10 +136,11 @@ def predict_all(
     cropped: bool = False,
     fit: bool = False,
     height: float | None = None,
-) -> None:
-    """Write `out`/annotations.json for a photo or a folder. Unreadable photos are named and skipped."""
+    settings: Settings | None = None,
+) -> Path:
+    """Write `out`/annotations.json for a photo or a folder, and return `out`. Unreadable photos are named."""
     source = Path(source).resolve()
-    network, settings = load_network(weights), Settings()
+    network, settings = load_network(weights), settings or Settings()
     guesser = Guesser.load() if fit and isinstance(network, Head) else None
     labeller = Labeller(network, layout, cropped, settings if fit else None, guesser, height_or_assumed(height))
     layout_named(layout or "rgbtdog")
@@ -139,15 +164,13 @@ def predict_all(
     inputs |= {"cropped": cropped, "fit": fit, "height": height, "prior": settings.prior.hash if fit else None}
     with job(out, (predict_all, type(network)), command="predict", **inputs) as claim:
         if claim.done:
-            return
+            return claim.folder
         chunks, left = claim.unfinished(range(len(photos)))
-        for batch in _batches(photos, tqdm([index for _, index in left], "predicting", leave=False, disable=None)):
-            for (index, photo), dogs in zip(batch.items(), labeller.find(list(batch.values()))):
-                image = image_record(index + 1, names[index], (photo.shape[1], photo.shape[0]), photos[index])
-                records = labeller.records(dogs, image, photos[index], claim.folder)
-                write_json(chunks[index], {"images": [image], "annotations": records})
-                if not records:
-                    log.warning("%s: no dog found", names[index])
+        for batch in _batches(folder, photos, progress([index for _, index in left], "predicting")):
+            for photo, chunk in zip(batch, labeller.chunks(batch, claim.folder)):
+                write_json(chunks[photo.number - 1], chunk)
+                if not chunk["annotations"]:
+                    log.warning("%s: no dog found", photo.name)
         chunks = [chunk for chunk in chunks if chunk.exists()]
         if not chunks:
             raise InputError(f"{source}: none of its photos can be read")
@@ -157,3 +180,4 @@ def predict_all(
         if guesser:
             info["guesser"] = guesser.hash
         write_coco(claim.folder, map(read_json, chunks), JOINT_LAYOUT, settings.body, folder, **info)
+    return claim.folder

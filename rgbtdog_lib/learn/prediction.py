@@ -19,7 +19,7 @@ from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import EVERYTHING, THE_JOINTS, Layout
 from rgbtdog_lib.labels.masks import Box, box_of, encode_mask
 from rgbtdog_lib.learn.base import DEVICE, Network
-from rgbtdog_lib.learn.guesser import Glances, Guesser, glances_of
+from rgbtdog_lib.learn.guesser import Guesser, glances_of
 from rgbtdog_lib.render.window import Window
 from rgbtdog_lib.store.images import Picture
 
@@ -29,6 +29,7 @@ SURE = 0.42  # the chance of being right from which a keypoint counts as found; 
 SMALLEST_DOG = 0.015
 FINEST = 288  # pixels on a side at which parts are decided: about what the networks see
 PAST_THE_BOX = 0.04  # of the crop's side; what lies farther outside the box is another dog's
+TIGHT = 0.88  # of a photo's longer side: a dog that spans this much is as large as in some training crops
 SPECK = 0.1  # of the largest piece of a silhouette: smaller ones would only widen its box
 
 
@@ -39,7 +40,8 @@ class Prediction:
     keypoints: Float[np.ndarray, "67 2"]  # the joints, then the landmarks, in the photo's pixels
     confidence: Float[np.ndarray, "67"]  # 0 to 1
     parts: UInt8[np.ndarray, "height width"]
-    glances: Glances | None = None  # for the `Guesser`, if the network has its backbone
+    box: Box  # that the networks were given
+    features: Float[Tensor, "view patch 384"] | None = None  # of their backbone, if they have one
 
     @property
     def joints(self) -> Float[np.ndarray, "43 2"]:
@@ -47,8 +49,10 @@ class Prediction:
         return self.keypoints[THE_JOINTS]
 
     def impression(self, guesser: Guesser | None) -> Impression | None:
-        """What the guesser makes of it, if there is one and the network has left it a glance."""
-        return None if guesser is None or self.glances is None else guesser.impression(self.glances)
+        """What the guesser makes of it, if there is one and the network has its backbone."""
+        if guesser is None or self.features is None:
+            return None
+        return guesser.impression(glances_of(self.features, self.box))
 
     def labels(self, name: str = "photo", layout: Layout = EVERYTHING) -> LabelledDog:
         """The confident keypoints and the silhouette, as if they had been labelled, for a fit."""
@@ -65,9 +69,9 @@ def _part_ids(
     """First dog or not, then which part: a pixel torn between two legs is still a dog's."""
     window = Window.around(box)
     window = replace(window, size=min(int(window.side) + 1, FINEST))
-    maps = F.interpolate(chances[None], window.size, mode="bilinear")[0].permute(1, 2, 0).cpu().numpy()
-    is_dog = network.sharpened(maps[..., 0], window(photo)) < 0.5
-    part = maps[..., 1:].argmax(-1) + 1
+    maps = F.interpolate(chances[None].contiguous(memory_format=torch.channels_last), window.size, mode="bilinear")[0]
+    is_dog = network.sharpened(maps[0].cpu().numpy(), window(photo)) < 0.5
+    part = maps[1:].max(0).indices.cpu().numpy() + 1
 
     from_centre = abs((np.arange(window.size) + 0.5) / window.size - 0.5)
     columns, rows = from_centre < box[2:, None] / (2 * window.side) + PAST_THE_BOX
@@ -77,16 +81,24 @@ def _part_ids(
 
 @torch.no_grad()
 def predict_many(
-    networks: Sequence[Network], photos: Sequence[Picture], boxes: Sequence[Box], careful: bool = True
+    networks: Sequence[Network],
+    photos: Sequence[Picture],
+    boxes: Sequence[Box],
+    careful: bool = True,
+    earlier: Sequence[Prediction] = (),
 ) -> list[Prediction]:
-    """The dog in each photo's box, in batches. Give one network that does both tasks, or one for each."""
+    """The dog in each photo's box, in batches. Give one network that does both tasks, or one for each.
+
+    `earlier` predictions for the same boxes spare the backbone that work.
+    """
     dogs = [(photo, np.asarray(box, float)) for photo, box in zip(photos, boxes)]
-    found: list[dict[str, Any]] = [{} for _ in dogs]
+    found: list[dict[str, Any]] = [{"box": box} for _, box in dogs]
     for network, first in product(networks, range(0, len(dogs), BATCH)):
         batch = dogs[first : first + BATCH]
         windows = [Window.around(box, network.size) for _, box in batch]
         crops = np.stack([window(photo) for window, (photo, _) in zip(windows, batch)])
-        decoded = network.decode(torch.from_numpy(crops).to(DEVICE), careful)
+        known = [dog.features[0] for dog in earlier[first : first + BATCH] if dog.features is not None]
+        decoded = network.decode(torch.from_numpy(crops).to(DEVICE), careful, torch.stack(known) if known else None)
         for index, (photo, box) in enumerate(batch):
             fields = found[first + index]
             if "keypoints" in network.tasks:
@@ -95,7 +107,7 @@ def predict_many(
             if "parts" in network.tasks:
                 fields["parts"] = _part_ids(network, decoded.chances[index], photo, box)
             if decoded.features is not None:
-                fields["glances"] = glances_of(decoded.features[index], box)
+                fields["features"] = decoded.features[index]
     return [Prediction(**fields) for fields in found]
 
 
@@ -119,9 +131,13 @@ def _extent(found: Prediction) -> Box:
 def predict_many_cropped(networks: Sequence[Network], photos: Sequence[Picture]) -> list[Prediction]:
     """Photos of one dog each, with any margin: glance once to find its extent, and then look again, closer."""
     found = predict_many(networks, photos, list(map(whole_box, photos)), careful=False)
-    with_dogs = [index for index, first in enumerate(found) if shows_a_dog(first)]
-    closer = predict_many(networks, [photos[index] for index in with_dogs], [_extent(found[i]) for i in with_dogs])
-    for index, second in zip(with_dogs, closer):
+    extents = {index: _extent(first) for index, first in enumerate(found) if shows_a_dog(first)}
+    tight = [index for index, extent in extents.items() if extent[2:].max() > TIGHT * found[index].box[2:].max()]
+    loose = [index for index in extents if index not in tight]
+    glanced = [found[index] for index in tight]
+    again = predict_many(networks, [photos[i] for i in tight], [dog.box for dog in glanced], earlier=glanced)
+    closer = predict_many(networks, [photos[i] for i in loose], [extents[i] for i in loose])
+    for index, second in zip(tight + loose, again + closer):
         found[index] = second
     return found
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
-from tqdm import trange
 
 from rgbtdog_lib.datasets.examples import Examples
 from rgbtdog_lib.learn.base import DEVICE, Network, Targets, fastest_precision
@@ -22,10 +21,13 @@ from rgbtdog_lib.learn.crops import Batch, cut_crops, draw_batch
 from rgbtdog_lib.store.errors import MAX_SEED, MAX_STEPS, within
 from rgbtdog_lib.store.files import fingerprint
 from rgbtdog_lib.store.jobs import Job, cached, job
+from rgbtdog_lib.store.progress import progress
 
 BATCH = 10  # crops a step, as in the paper
 PGT_SHARE = 0.17  # of Mixed, as in the paper: 10,309 of 60,309
 LONGEST_GRADIENT = 2.0  # so that one badly fitted photo cannot undo many steps
+# Networks that train side by side: on two cores, two hourglasses take about two thirds of the time that way.
+AT_ONCE = 2 if DEVICE.type == "cpu" else 1
 NOTE_EVERY, SAVE_EVERY = 10, 250  # steps; a kill then loses under a minute
 
 
@@ -63,7 +65,8 @@ def descend(
     model = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
     seconds = {name: history[-1][name] if history else 0.0 for name in ("seconds", "loading seconds")}
     network.train()
-    for step in trange(first, steps, desc="training", leave=False, disable=True if rank() else None):
+    left = range(first, steps)
+    for step in left if rank() else progress(left, "training"):
         start = time.perf_counter()
         random = np.random.default_rng([seed, step, rank()])
         batch = network.varied(draw_batch(sets, shares, BATCH, random), random)

@@ -10,7 +10,6 @@ import torch
 from jaxtyping import Float
 from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
-from tqdm import trange
 
 from rgbtdog_lib.body.lbs import joint_transforms, skin
 from rgbtdog_lib.body.skeleton import LOWER, MOVING, N_JOINTS, PITCH, ROOT, UPPER, Poses, joints, paired
@@ -19,6 +18,7 @@ from rgbtdog_lib.motion.clip import Clip
 from rgbtdog_lib.motion.prior import LATENTS, LEAK, PosePrior
 from rgbtdog_lib.motion.variety import PoseBank
 from rgbtdog_lib.store.errors import one_of
+from rgbtdog_lib.store.progress import progress
 
 Rotations = Float[Tensor, "batch 34 3 3"]  # of the moving joints
 LOSSES = ("ours", "as read", "as printed")
@@ -160,7 +160,7 @@ def train_prior(
     bank, vae = PoseBank.of(clips), PoseVAE()
     optimiser = torch.optim.Adam(vae.parameters(), betas=(0.9, 0.99), foreach=True)
     history = []
-    for step in trange(steps, desc="prior", leave=False, disable=None):
+    for step in progress(range(steps), "prior"):
         rotations = rotations_of(bank.draw(BATCH, random))
         terms = loss_terms(vae, rotations, random.choice(N_VERTICES, VERTICES))
         weights = loss_weights(loss, early=step < EARLY * steps)

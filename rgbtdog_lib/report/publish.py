@@ -11,7 +11,7 @@ import pandas as pd
 
 from rgbtdog_lib.datasets.stand_ins import StandIns, render_stand_ins
 from rgbtdog_lib.report.plots import Shown
-from rgbtdog_lib.report.tables import PUBLISHED, Table
+from rgbtdog_lib.report.tables import PUBLISHED, SOURCE, Table
 from rgbtdog_lib.store.code import library_hash
 from rgbtdog_lib.store.files import ASSETS, atomic, check_stamp, fingerprint, read_json, stamp, write_json, write_text
 from rgbtdog_lib.store.jobs import lock_of
@@ -20,7 +20,10 @@ from rgbtdog_lib.store.runs import STAND_INS, Run
 Pictured = TypeVar("Pictured")
 
 # What no run makes for itself.
-INPUT_ASSETS = ("body.npz", "controls.npz", "landmarks.npz", "split.csv", "coats", "breeds.npz", "photo_coats.npz")
+INPUT_ASSETS = (
+    *("body.npz", "controls.npz", "landmarks.npz", "split.csv", "coats"),
+    *("breeds.npz", "photo_coats.npz", "guesser.npz"),
+)
 DPI = 130
 
 
@@ -81,7 +84,8 @@ def save_table(
     title = f"Table {name}. " if isinstance(name, int) else ""
     table = Table(frame, f"{title}{caption} Profile: {run.profile.name}. Data: {run.source}.", digits)
     ours = f"{run.profile.name}: {run.source}"
-    rows = table.rounded.assign(run=["the paper" if str(row).startswith("paper") else ours for row in frame.index])
+    rows = table.rounded
+    rows[SOURCE] = ["the paper" if str(row).startswith("paper") else ours for row in frame.index]
     for suffix, text in {"csv": rows.to_csv(lineterminator="\n"), "md": table._repr_markdown_()}.items():
         path = run.figures / f"table_{name}.{suffix}"
         write_text(path, text)

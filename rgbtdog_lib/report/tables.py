@@ -16,6 +16,7 @@ from rgbtdog_lib.store.files import ASSETS, read_text, write_text
 
 STUDIES = ASSETS / "studies"
 PUBLISHED = "laptop"  # the profile whose results are committed
+SOURCE = "source"  # the last column of a table's CSV file, which says where each row comes from
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def interval_text(rows: np.ndarray, statistic: Callable[[np.ndarray], float] = m
 def published(name: int | str) -> pd.DataFrame:
     """One of the committed tables, whatever this run has made."""
     folder = PACKAGE / "published" if (PACKAGE / "published").is_dir() else PACKAGE.parent / "figures" / PUBLISHED
-    return pd.read_csv(folder / f"table_{name}.csv", index_col=0).drop(columns="run")
+    return pd.read_csv(folder / f"table_{name}.csv", index_col=0).iloc[:, :-1]
 
 
 def write_study(name: str, method: str | None, rows: Mapping[str, Mapping[str, float]]) -> None:

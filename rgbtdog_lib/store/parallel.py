@@ -14,9 +14,9 @@ import psutil
 import scipy.linalg  # noqa: F401  (loads its BLAS, so that `one_thread` finds it)
 from joblib.externals.loky import process_executor
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from rgbtdog_lib.store.errors import InputError, within
+from rgbtdog_lib.store.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,11 +51,11 @@ def _start_worker(parent: int) -> None:
 def mapped(
     function: Callable[[Item], Result],
     items: Sequence[Item],
-    label: str,
+    label: str | None,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Result]:
-    """Yield the results in order. A progress bar shows in a terminal or a notebook."""
+    """Yield the results in order. With a `label`, a progress bar shows in a terminal or a notebook."""
     within("jobs", 1 if jobs is None else jobs, 1, 1024)
     task = partial(_alone, function)
     if scheduler:
@@ -64,7 +64,7 @@ def mapped(
         workers = max(1, min(jobs or joblib.cpu_count(), len(items)))
         pool = joblib.Parallel(workers, return_as="generator", initializer=_start_worker, initargs=(os.getpid(),))
         results = pool(map(joblib.delayed(task), items))
-    yield from tqdm(results, label, len(items), leave=False, disable=None)
+    yield from progress(results, label, len(items)) if label else results
 
 
 def _on_cluster(task: Callable[[Any], Any], items: Sequence[Any], address: str) -> Iterator[Any]:

@@ -11,11 +11,14 @@ from rgbtdog_lib.store.errors import InputError
 BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
 DETECTOR = "facebook/detr-resnet-50"
 PERCEPTUAL = "timm/vgg16.tv_in1k"  # LPIPS compares pictures by its features
+OUTLINER = "facebook/sam2.1-hiera-tiny"
 MODELS = {
     BACKBONE: "DINOv2-small, 90 MB, Apache-2.0",
     DETECTOR: "DETR, 170 MB, Apache-2.0",
     PERCEPTUAL: "VGG-16, 550 MB, BSD-3-Clause",
+    OUTLINER: "SAM 2.1 tiny, 160 MB, Apache-2.0",
 }
+_IN_TRANSFORMERS = {DETECTOR: "DetrForObjectDetection", OUTLINER: "Sam2Model"}  # the others are timm's
 
 
 @contextmanager
@@ -39,13 +42,15 @@ def is_at_hand(name: str) -> bool:
 def pretrained(name: str, **options: Any) -> Any:
     """One of MODELS, frozen. `options` are timm's."""
     model: Any
-    if name == DETECTOR:
+    if name in _IN_TRANSFORMERS:
         import transformers
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        if not hasattr(transformers, _IN_TRANSFORMERS[name]):
+            raise InputError(f"model {name} needs a newer transformers than {transformers.__version__}")
         with _downloading(name):
-            model = transformers.DetrForObjectDetection.from_pretrained(name, use_safetensors=True)
+            model = getattr(transformers, _IN_TRANSFORMERS[name]).from_pretrained(name, use_safetensors=True)
     else:
         import timm
 
@@ -61,5 +66,6 @@ def fetch_models() -> list[str]:
         try:
             pretrained(name)
         except InputError as error:
-            failures.append(f"{name}: the download failed ({type(error.__cause__).__name__})")
+            cause = error.__cause__
+            failures.append(f"{name}: the download failed ({type(cause).__name__})" if cause else str(error))
     return failures

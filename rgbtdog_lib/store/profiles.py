@@ -22,6 +22,9 @@ class Profile:
     steps: int  # of ten crops, for every set alike; 0 means the paper's five epochs of each
     one_network: bool  # for both tasks, rather than one for each
     head_steps: int  # of our head on a pretrained backbone; 0 leaves it out
+    outlined_dogs: int  # training dogs, at most, that SAM outlines for the teacher of the larger set; 0 does without
+    more_photos: int  # at most, in that larger set; 0 leaves it out
+    long_steps: int  # of the hourglass that ships; 0 leaves it out
 
     @property
     def teaching(self) -> bool:
@@ -46,6 +49,9 @@ PROFILES = {
             steps=60,
             one_network=False,
             head_steps=0,
+            outlined_dogs=0,
+            more_photos=16,
+            long_steps=0,
         ),
         Profile(
             name="laptop",
@@ -55,12 +61,15 @@ PROFILES = {
             rendered_dogs=100,
             ablated_dogs=29,
             recipe="rich",
-            synth_count=8000,
+            synth_count=7000,
             features=64,
             input_size=128,
             steps=3000,
             one_network=True,
-            head_steps=2200,
+            head_steps=1500,
+            outlined_dogs=250,
+            more_photos=10_309,
+            long_steps=21_000,
         ),
         Profile(
             name="paper",
@@ -76,6 +85,9 @@ PROFILES = {
             steps=0,
             one_network=False,
             head_steps=20_000,
+            outlined_dogs=0,
+            more_photos=0,
+            long_steps=0,
         ),
     )
 }

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,14 @@ from rgbtdog_lib.store.files import check_stamp, files_in, fingerprint, read_jso
 from rgbtdog_lib.store.jobs import job, lock_of, place_in, result_at
 from rgbtdog_lib.store.keys import key_of
 from rgbtdog_lib.store.lessons import Lesson, lessons_here
+from rgbtdog_lib.store.parallel import mapped
 from rgbtdog_lib.store.profiles import PROFILES, Profile
 from rgbtdog_lib.store.sources import TERMS, data_folder, require
 from rgbtdog_lib.store.values import load_value, save_value
 
 SETTINGS = tuple(setting.name for setting in fields(Profile) if setting.name != "name")
 PARAMETERS = ("profile", "data", "out", "seed", *SETTINGS)
+OPTIONAL = ("steps", "head_steps", "outlined_dogs", "more_photos", "long_steps")  # these may be 0
 NOTHING = (None, "None")  # on a command line, None arrives as text
 STAND_INS = "authored motion and rendered stand-ins, no photos"
 
@@ -38,7 +40,7 @@ def _check_setting(profile: Profile, name: str, value: Any) -> None:
     if type(value) is not type(getattr(profile, name)):
         raise InputError(f"{name}: expected a value like {getattr(profile, name)!r}, got {value!r}")
     if type(value) is int:
-        within(name, value, 0 if name in ("steps", "head_steps") else 1, MAX_STEPS)
+        within(name, value, 0 if name in OPTIONAL else 1, MAX_STEPS)
     if name == "recipe":
         one_of(name, value, ("rich", "paper"))
 
@@ -141,6 +143,13 @@ class Run:
         self._use(place)
         return result_at(place, function, *args, **options)
 
+    def cached_together(self, calls: Sequence[partial], label: str, jobs: int | None = None) -> list[Any]:
+        """The `cached` result of each call. Workers take them in this order, and share the cores."""
+        places = [place_in(self.cache, call.func, *call.args, **call.keywords) for call in calls]
+        for place in places:
+            self._use(place)
+        return list(mapped(_result_of, list(zip(places, calls)), label, jobs))
+
     def give(self, name: str, value: Any) -> None:
         """Hand a result on to later notebooks: arrays, paths, the library's records, or lists and dicts of them."""
         lesson, key = self._giver(name), key_of(value)
@@ -205,6 +214,11 @@ class Run:
             if not (record := self._record(name)):
                 raise InputError(f"{lesson.path}: ran, and did not give {name!r}")
             return record
+
+
+def _result_of(task: tuple[Path, partial]) -> Any:
+    place, call = task
+    return result_at(place, call.func, *call.args, **call.keywords)
 
 
 def _was_edited(record: Record) -> bool:

@@ -10,10 +10,14 @@ from typing import NamedTuple
 from rgbtdog_lib.store.errors import InputError, one_of
 from rgbtdog_lib.store.files import ASSETS, read_text
 
+STANFORD_DOGS = "photos/stanford_dogs"  # whose downloads are cut into crops, with an index.csv
 TERMS = {
     "mocap/mann": "Zhang, Starke, Komura and Saito 2018. CC BY-NC 4.0: no commercial use.",
     "mocap/labrador": "Han, Zhu, Sheng and others 2024. MIT, and meant for research only.",
     "photos/stanford_extra": "Labels: Biggs and others 2020, MIT. Photos: ImageNet, non-commercial research.",
+    "photos/dog_pose_sample": "100 more of those, for scoring. Labels as Ultralytics converted them, AGPL-3.0.",
+    STANFORD_DOGS: "800 MB. Khosla and others 2011, from ImageNet: non-commercial research.",
+    "photos/same_dog": "Ruiz and others 2023, CC BY 4.0; most photos are from Unsplash, under its licence.",
     "photos/animal_pose": "Cao and others 2019. No licence stated: research and teaching only.",
     "photos/badja": "Joints: Biggs and others 2018, MIT. Frames: DAVIS, Perazzi and others, CC BY-NC 4.0.",
     "photos/oxford_pet": "Parkhi and others 2012. CC BY-SA 4.0; the photos belong to their owners.",
@@ -54,6 +58,8 @@ def data_folder(given: Path | str | None = None) -> Path | None:
 
 def missing(data: Path, part: str) -> list[Source]:
     """Those of its files that the data folder lacks."""
+    if part == STANFORD_DOGS and (data / part / "index.csv").exists():
+        return []
     return [source for source in sources(part) if not (data / source.file).exists()]
 
 
