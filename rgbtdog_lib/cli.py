@@ -231,20 +231,31 @@ def train(
 
 @app.command()
 def predict(
-    photos: Annotated[Path, Argument(help="A photo, or a folder of them.")],
+    photos: Annotated[Path, Argument(help="A photo, a folder of them, or a video.")],
     out: Out,
     weights: Annotated[str, Option(help="head, hourglass, or a file from `train`.")] = "head",
     layout: Annotated[Optional[str], Option(help="Also give stanford-extra, animal-pose or ap10k keypoints.")] = None,
     cropped: Annotated[bool, Option(help="Each photo is one dog: run no detector.")] = False,
     fit: Annotated[bool, Option(help="Add the 3D dog.")] = False,
     height: Height = None,
+    same_dog: Annotated[bool, Option(help="The photos are all of one dog, which gets one build and coat.")] = False,
 ) -> None:
-    """Find the dogs in photos, with their keypoints and parts."""
+    """Find the dogs in photos or a video, with their keypoints and parts."""
+    from rgbtdog_lib.capture.labeller import Labeller
+    from rgbtdog_lib.capture.photos import predict_all
+    from rgbtdog_lib.capture.video import predict_video
     from rgbtdog_lib.fit.batch import tally
-    from rgbtdog_lib.learn.photos import predict_all
     from rgbtdog_lib.report.overlays import write_overlays
+    from rgbtdog_lib.store.videos import is_video
 
-    predict_all(photos, out, weights, layout, cropped, fit, height)
+    options: dict[str, Any] = {"weights": weights, "layout": layout, "cropped": cropped, "fit": fit, "height": height}
+    if is_video(photos) and not photos.is_dir():
+        if same_dog:
+            raise InputError("--same-dog is for photos; each track of a video has one build already")
+        predict_video(photos, out, Labeller.of(**options))
+        log.info("See %s", out)
+        return
+    predict_all(photos, out, same_dog, **options)
     records = write_overlays(out, photos if photos.is_dir() else photos.resolve().parent)
     verdicts = f" Their fits: {_counts(tally(records))}." if fit and records else ""
     log.info("Dogs found: %d.%s See %s", len(records), verdicts, out)
@@ -252,9 +263,10 @@ def predict(
 
 @app.command()
 def export(
-    out: Annotated[Path, Option(help="A .glb or .obj file.")],
+    out: Annotated[Path, Option(help="A .glb, .obj or .bvh file.")],
     fit: Annotated[Optional[Path], Option(help="A folder from `fit` or `predict --fit`.")] = None,
     number: Annotated[Optional[int], Option("--id", help="The annotation's id; the first by default.")] = None,
+    track: Annotated[Optional[int], Option(help="A video's track, animated; the longest by default.")] = None,
     motion: Annotated[
         Optional[Path], Option(help="To animate it: a BVH clip, or stand, walk, trot, run, jump, sit or lie.")
     ] = None,
@@ -270,13 +282,18 @@ def export(
     from rgbtdog_lib.report.figurine import breed_figurine, fitted_figurine
     from rgbtdog_lib.store.errors import one_of
 
-    if fit is None and (number is not None or images):
-        raise InputError(f"{'--images' if images else '--id'} needs --fit")
+    for option, value in {"--id": number, "--track": track, "--images": images}.items():
+        if fit is None and value is not None:
+            raise InputError(f"{option} needs --fit")
+    if number is not None and track is not None:
+        raise InputError("--id gives one frame and --track all of them; choose one")
     if breed and fit:
         raise InputError("--breed and --fit each give the dog's build; choose one")
     one_of("pose", pose or "stand", ["stand"])
     clip = _clip(motion, joint_map, up)
-    figurine = fitted_figurine(fit, number, images, coat) if fit else breed_figurine(breed or "labrador", coat)
+    if out.suffix.lower() == ".bvh":
+        coat = "yellow"  # it has none, so the photos are not needed
+    figurine = fitted_figurine(fit, number, images, coat, track) if fit else breed_figurine(breed or "labrador", coat)
     files.export(out, figurine.standing() if pose and fit else figurine, clip)
     log.info("Wrote %s.", out)
 

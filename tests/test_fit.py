@@ -14,11 +14,12 @@ from rgbtdog_lib.fit import batch, scores
 from rgbtdog_lib.fit.batch import fit_all
 from rgbtdog_lib.fit.contour import Contour
 from rgbtdog_lib.fit.fast import descend
-from rgbtdog_lib.fit.fitting import camera_for, fit_sequence
+from rgbtdog_lib.fit.fitting import camera_for
 from rgbtdog_lib.fit.priors import shape_excess
 from rgbtdog_lib.fit.problem import Problem
 from rgbtdog_lib.fit.reference import COLOUR_STAGE, SCHEDULE, Objective
 from rgbtdog_lib.fit.starts import starts
+from rgbtdog_lib.fit.track import fit_sequence
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.masks import decode_mask, encode_mask
 from rgbtdog_lib.labels.metrics import iou, landmark_hits, mean

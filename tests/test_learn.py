@@ -14,6 +14,7 @@ from scipy.ndimage import center_of_mass
 
 from rgbtdog_lib import LiveSet, StoredSet
 from rgbtdog_lib.body.skeleton import UNKNOWN, J
+from rgbtdog_lib.capture.photos import predict_all
 from rgbtdog_lib.datasets.examples import Example
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.synth import Plan, write_synth
@@ -30,7 +31,6 @@ from rgbtdog_lib.learn.head import outline_and_parts
 from rgbtdog_lib.learn.heatmaps import gaussians, peaks
 from rgbtdog_lib.learn.hourglass import Hourglass, part_entropy
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.photos import predict_all
 from rgbtdog_lib.learn.prediction import predict, predict_cropped
 from rgbtdog_lib.learn.scoring import against_labels
 from rgbtdog_lib.learn.training import train

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from study_in_3d import in_3d
 
+from rgbtdog_lib.capture.photos import predict_all
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
 from rgbtdog_lib.datasets.gather import sources_of
 from rgbtdog_lib.datasets.pgt import write_pgt
@@ -36,7 +37,6 @@ from rgbtdog_lib.learn.base import TASKS, Network
 from rgbtdog_lib.learn.head import Head
 from rgbtdog_lib.learn.hourglass import Hourglass
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.photos import predict_all
 from rgbtdog_lib.learn.training import PGT_SHARE, train
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.evidence import evaluate

@@ -123,6 +123,8 @@ def write_pgt(
     one_of("format", format, FORMATS)
     keypoints, content = layout_named(layout), read_coco(fits, images)
     records, info = content["annotations"], content["info"]
+    if "tracks" in info:
+        raise InputError(f"{fits}: holds a video's fits; save its frames as photos, and `predict` those")
     faults = _drop_unusable(records)
     by_photo: dict[int, list[Record]] = {record["image_id"]: [] for record in records if record.get("accepted")}
     if not by_photo:

@@ -14,9 +14,10 @@ import numpy as np
 
 from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.skeleton import N_JOINTS
-from rgbtdog_lib.fit.fitting import Fit, check_labels, fit_dog, fit_sequence
-from rgbtdog_lib.fit.impression import Impression
+from rgbtdog_lib.body.template import Shape
+from rgbtdog_lib.fit.fitting import Fit, check_labels, fit_dog
 from rgbtdog_lib.fit.settings import Settings
+from rgbtdog_lib.fit.track import Sighting, fit_sequence
 from rgbtdog_lib.labels import records
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT
@@ -38,6 +39,7 @@ class Entry(NamedTuple):
     number: int  # its annotation's id
     image: int  # its photo's id
     labels: LabelledDog
+    track: int | None  # the number of its video, if it is a frame of one
 
 
 def fittable(labels: LabelledDog) -> LabelledDog:
@@ -80,20 +82,18 @@ def fit_fields(fit: Fit, height: float) -> Record:
         **({"reason": fit.reason} if fit.reason else {}),
         "guessed": guessed_regions(fit.labels),
         "strain": round(fit.strain, 2),
-        "pck": round(fit.pck, 2),
+        "pck": round(float(np.nan_to_num(fit.pck)), 2),  # a video's frame may have no sure keypoint
         "iou": None if fit.labels.mask is None else round(fit.iou, 2),
         **records.label_fields(fit.labels),
     }
 
 
-def fields_or_reason(
-    dogs: Sequence[tuple[LabelledDog, Impression | None]], settings: Settings, height: float
-) -> list[Record]:
-    """The `fit_fields` of each of these dogs, or else why it could not be fitted."""
+def fields_or_reason(dogs: Sequence[tuple[Sighting, Shape | None]], settings: Settings, height: float) -> list[Record]:
+    """The `fit_fields` of each of these dogs, or else why it could not be fitted. A given shape is kept."""
     found = []
-    for labels, impression in dogs:
+    for dog, shape in dogs:
         try:
-            found.append(fit_fields(fit_dog(labels, settings, impression=impression), height))
+            found.append(fit_fields(fit_dog(dog.labels, settings, shape, dog.impression), height))
         except InputError as error:
             found.append({"accepted": False, "reason": str(error)})
     return found
@@ -137,8 +137,12 @@ def _fitted(entry: Entry, fit: Fit, out: Path, height: float) -> tuple[Record, R
     record |= {"parts_file": parts_file, "source_keypoints": listed(fit.keypoints), **fit_fields(fit, height)}
     if outside := int(entry.labels.visible.sum() - fit.labels.visible.sum()):
         record["keypoints_outside"] = outside
-    size = (fit.camera.width, fit.camera.height)
-    return image_record(entry.image, fit.labels.file_name, size, fit.labels.photo), record
+    image = image_record(entry.image, fit.labels.file_name, (fit.camera.width, fit.camera.height), fit.labels.photo)
+    if entry.track:
+        record["track_id"] = entry.track
+    if fit.labels.frame is not None:
+        image |= {"frame": fit.labels.frame, "time": fit.labels.time}
+    return image, record
 
 
 def _fit_group(group: list[Entry], out: Path, settings: Settings, height: float) -> Record:
@@ -180,9 +184,11 @@ def fit_all(
     metres = height_or_assumed(height)
     check_any_fittable(dogs)
     image_ids = {name: number for number, name in enumerate(dict.fromkeys(dog.file_name for dog in dogs), 1)}
+    track_ids = {name: number for number, name in enumerate(dict.fromkeys(d.sequence for d in dogs if d.sequence), 1)}
     groups: dict[Any, list[Entry]] = {}
     for number, dog in enumerate(dogs, 1):
-        groups.setdefault(dog.sequence or number, []).append(Entry(number, image_ids[dog.file_name], dog))
+        entry = Entry(number, image_ids[dog.file_name], dog, track_ids.get(dog.sequence or ""))
+        groups.setdefault(dog.sequence or number, []).append(entry)
 
     given = [(d.file_name, d.layout.keypoints, d.xy, d.visible, d.size, d.box, d.sequence) for d in dogs]
     inputs = {

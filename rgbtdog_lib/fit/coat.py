@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
-from rgbtdog_lib.body.template import N_VERTICES, Body
+from rgbtdog_lib.body.template import N_FACES, N_VERTICES, Body
 from rgbtdog_lib.coat.atlas import TEXTURE_SHAPE, Texture, cube_points
 from rgbtdog_lib.coat.photographed import PhotoCoats, Seen, both_sides
 from rgbtdog_lib.coat.vertices import Colours, across_faces, hair, with_features
@@ -114,8 +115,21 @@ def lift_coat(fit: Fit, photo: Picture, space: PhotoCoats | None = None) -> Text
 
     What is hidden on both sides is filled from `space`: by default, that of many photographed coats.
     """
-    body = fit.dog.body
-    texture, quality = _unlit(fit, photo)
+    return lift_common_coat([(fit, photo)], space)
+
+
+def lift_common_coat(views: Iterable[tuple[Fit, Picture]], space: PhotoCoats | None = None) -> Texture:
+    """As `lift_coat`, from several photos of one dog. Each face is mostly from those that show it best and largest."""
+    total, weights = np.zeros(TEXTURE_SHAPE, np.float32), np.zeros(N_FACES)
+    quality: np.ndarray = np.zeros(N_FACES)
+    for fit, photo in views:
+        body = fit.dog.body
+        texture, seen = _unlit(fit, photo)
+        weight = (seen**2 + 1e-6) * fit.labels.scale
+        total += weight[:, None, None, None, None] * texture
+        weights += weight
+        quality = np.maximum(quality, seen)
+    texture = (total / weights[:, None, None, None, None]).astype(np.float32)
 
     # Face f's twin is half the mesh further on, with its corners, and so its cube's axes, reversed.
     twin = np.roll(np.arange(len(texture)), len(texture) // 2)

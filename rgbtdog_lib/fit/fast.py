@@ -13,7 +13,6 @@ from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.floor import Floor
 from rgbtdog_lib.body.newton import bounded_step
 from rgbtdog_lib.body.template import Shape
-from rgbtdog_lib.fit.contour import BoxOutline, Contour
 from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.priors import Unknowns
 from rgbtdog_lib.fit.problem import Problem
@@ -67,7 +66,7 @@ def descend(problem: Problem, trail: Trail, steps: int) -> tuple[float, Trail]:
     return here.cost, trail
 
 
-def _ranked(problem: Problem, trails: list[Trail], steps: int) -> list[Trail]:
+def ranked(problem: Problem, trails: list[Trail], steps: int) -> list[Trail]:
     """Each trail taken further, with the lowest first."""
     results = [descend(problem, trail, steps) for trail in trails]
     return [trail for _, trail in sorted(results, key=lambda result: result[0])]
@@ -86,7 +85,7 @@ def _guess_ears(problem: Problem, y: Unknowns) -> Unknowns:
     return problem.priors.hold_ears("pricked" if costs["pricked"] < costs["hanging"] - PRICKED_MARGIN else "hanging", y)
 
 
-def _insist(problem: Problem, y: Unknowns) -> None:
+def insist(problem: Problem, y: Unknowns) -> None:
     """Once the fit is near, insist on every label but the worst two, if those are far off.
 
     The pose must do the reaching: the build is held near where it is, or a wrong label would mangle it.
@@ -119,14 +118,11 @@ def solve(
         problem.priors.lean_on(impression)
     firsts = [start_from(impression, labels, camera, settings)] if impression else starts(labels, camera, settings)
     trails = [[problem.unknowns_at(start)] for start in firsts]
-    trails = _ranked(problem, trails, STEPS["every start"])[:FINALISTS]
+    trails = ranked(problem, trails, STEPS["every start"])[:FINALISTS]
 
     problem.resize_spheres(trails[0][-1])
-    if settings.uses("silhouette") and labels.mask is not None:
-        problem.outline = Contour(labels.mask, camera)
-    elif settings.uses("silhouette") and labels.box is not None:
-        problem.outline = BoxOutline(labels.box, labels.scale, camera)
-    best = _ranked(problem, trails, STEPS["finalists"])[0]
+    problem.add_outline()
+    best = ranked(problem, trails, STEPS["finalists"])[0]
 
     problem.resize_spheres(best[-1])
     if not impression and not _ears_are_labelled(labels):
@@ -135,7 +131,7 @@ def solve(
     strain = problem.strain(best[-1])
 
     for _ in range(INSISTING_ROUNDS):
-        _insist(problem, best[-1])
+        insist(problem, best[-1])
         _, best = descend(problem, best, STEPS["insisting"])
     floor = problem.floor(best[-1]) if settings.uses("ground") else None
     return Solution([problem.dog(y) for y in best], floor, strain)

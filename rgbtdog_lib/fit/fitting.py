@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -119,6 +119,19 @@ def check_labels(labels: LabelledDog) -> None:
         raise InputError(f"{labels.file_name}: the keypoints span under {MIN_SPAN} pixels; are they normalised?")
 
 
+def is_fittable(labels: LabelledDog) -> bool:
+    """Whether they pass `check_labels`."""
+    with suppress(InputError):
+        check_labels(labels)
+        return True
+    return False
+
+
+def aimed(impression: Impression, labels: LabelledDog, camera: Camera) -> Impression:
+    """An impression of these labels' dog, in the camera's frame."""
+    return impression.turned(line_of_sight(labels.extent[:2] + labels.extent[2:] / 2, camera))
+
+
 def fit_dog(
     labels: LabelledDog,
     settings: Settings | None = None,
@@ -127,29 +140,19 @@ def fit_dog(
 ) -> Fit:
     """Minimise Eq. 7 for one dog. Keypoints that lie outside the photo are left out.
 
-    A given `shape` is kept. Else the fast solver can lean on a network's `impression` of the dog's picture.
+    A given `shape` is kept. The fast solver can lean on a network's `impression` of the dog's picture.
     """
     settings = settings or Settings()
     labels = labels.on_photo() if labels.photo else labels.inside_photo()
     check_labels(labels)
     camera = camera_for(labels, settings.zoom)
     shape = None if shape is None else settings.body.completed(shape)
-    if impression and (shape is not None or settings.solver != "fast"):
-        raise InputError("impression: only the fast solver takes one, and not together with a shape")
-    if impression:
-        impression = impression.turned(line_of_sight(labels.extent[:2] + labels.extent[2:] / 2, camera))
+    if impression and settings.solver != "fast":
+        raise InputError("impression: only the fast solver takes one")
+    impression = aimed(impression, labels, camera) if impression else None
     if settings.solver == "reference":
         from rgbtdog_lib.fit import reference  # brings in torch
 
         return Fit(labels, camera, reference.solve(labels, camera, settings, shape))
     with one_thread():
         return Fit(labels, camera, *fast.solve(labels, camera, settings, shape, impression))
-
-
-def fit_sequence(frames: Sequence[LabelledDog], settings: Settings | None = None) -> list[Fit]:
-    """Frames of one dog: fit each, then fit them all again with the mean of their shapes."""
-    fits = [fit_dog(frame, settings) for frame in frames]
-    if len(fits) < 2:
-        return fits
-    shape = np.average([fit.dog.shape for fit in fits], 0, [frame.visible.sum() for frame in frames])
-    return [fit_dog(frame, settings, shape=shape) for frame in frames]

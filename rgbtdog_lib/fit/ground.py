@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.compiled import compiled
 from rgbtdog_lib.body.dog import Dog
 from rgbtdog_lib.body.floor import POSTURES, Floor
-from rgbtdog_lib.body.skeleton import PARTS, ROOT, TOES, J, paired, part_ids, span
+from rgbtdog_lib.body.skeleton import PARTS, ROOT, TOES, UP, J, paired, part_ids, span
 from rgbtdog_lib.body.template import N_VERTICES, Body, Points
 from rgbtdog_lib.fit.terms import Term, cauchy, cauchy_losses
+from rgbtdog_lib.render.camera import view
 
 # The camera's elevation and roll against the floor, in radians; and the floor's height over the root, in metres.
 Tilt = Float[np.ndarray, "3"]
@@ -65,6 +67,12 @@ def floor_normal(tilt: Tilt) -> Float[np.ndarray, "3 3"]:
 def elevation_and_roll(normal: Float[np.ndarray, "3"]) -> tuple[float, float]:
     """The camera's, in radians, against a floor with this normal in its frame."""
     return float(np.arcsin(-normal[2].clip(-1, 1))), float(np.arctan2(normal[0], -normal[1]))
+
+
+def to_world(floor: Floor, root: Float[np.ndarray, "3"]) -> tuple[Rotation, Float[np.ndarray, "3"]]:
+    """The turn and then the shift, in metres, that put a floor of the camera's frame at z = 0, under `root`."""
+    turn = view(0, *elevation_and_roll(floor.normal)).inv()
+    return turn, floor.heights(root) * UP - turn.apply(root)
 
 
 @cache

@@ -96,6 +96,7 @@ class Priors:
         """A given `shape` is held fixed."""
         self.settings = settings
         self.at = at = Blocks.of(settings.body)
+        self.is_built = shape is not None
 
         # The Gaussian: (y - centre)ᵀ precision (y - centre).
         self.centre = np.zeros(at.floor.stop)
@@ -127,9 +128,10 @@ class Priors:
     def lean_on(self, impression: Impression) -> None:
         """Take the build, view and floor that a picture suggests for what is usual, and add its pose to the prior's."""
         at, body = self.at, self.settings.body
-        self.centre[at.build] = body.of_controls(impression.controls)
-        spreads = np.append(np.full(body.n_beta, HELD), DOUBT["build"] * impression.control_spreads)
-        self.precision[at.build, at.build] = np.diag(spreads**-2)
+        if not self.is_built:
+            self.centre[at.build] = body.of_controls(impression.controls)
+            spreads = np.append(np.full(body.n_beta, HELD), DOUBT["build"] * impression.control_spreads)
+            self.precision[at.build, at.build] = np.diag(spreads**-2)
 
         self.centre[at.floor] = *elevation_and_roll(impression.up), 0
         spreads = np.append(DOUBT["floor"] * impression.up_spreads, ANYWHERE)

@@ -77,6 +77,14 @@ class Problem:
         """Collision spheres follow the shape from stage to stage, not from step to step."""
         self.clearance = self.spheres.clearance(self.settings.body.shaped(y[self.at.build])) - SQUASH
 
+    def add_outline(self) -> None:
+        """From now on the mask counts too, or else the box."""
+        labels = self.labels
+        if self.settings.uses("silhouette") and labels.mask is not None:
+            self.outline = Contour(labels.mask, self.camera)
+        elif self.settings.uses("silhouette") and labels.box is not None:
+            self.outline = BoxOutline(labels.box, labels.scale, self.camera)
+
     def _on_labels(self, points: np.ndarray) -> terms.Term:
         return terms.keypoints(points, self.seen, self.labels.xy[self.seen], self.spread, self.knee, self.camera)
 

@@ -39,6 +39,23 @@ def distance(a: Float[np.ndarray, "*dog 2469 3"], b: Float[np.ndarray, "*dog 246
     return np.sqrt(((a - b) ** 2).sum(-1).mean(-1))
 
 
+def centred(joints: Float[np.ndarray, "frame 43 3"]) -> Float[np.ndarray, "frame 43 3"]:
+    """About each frame's own mean."""
+    return joints - joints.mean(1, keepdims=True)
+
+
+def shake(joints: Float[np.ndarray, "frame 43 3"]) -> float:
+    """The mean length of the second difference of a track's centred joints, in their unit."""
+    return float(np.linalg.norm(np.diff(centred(joints), 2, axis=0), axis=-1).mean())
+
+
+def track_error(joints: Float[np.ndarray, "frame 43 3"], truth: Float[np.ndarray, "frame 43 3"]) -> float:
+    """The mean distance in the truth's unit, after centring each frame and one scale for all. Nothing is turned."""
+    ours, theirs = centred(joints), centred(truth)
+    scale = (ours * theirs).sum() / (ours**2).sum()
+    return float(np.linalg.norm(scale * ours - theirs, axis=-1).mean())
+
+
 def against_breeds(dogs: Sequence[Dog], breeds: Sequence[str]) -> tuple[Bool[np.ndarray, "dog"], float]:
     """Whether each shape is nearest to the mean of its own breed's other dogs; and the metres of scatter in a breed."""
     shapes = np.stack([at_rest(dog) for dog in dogs])

@@ -39,6 +39,8 @@ class LabelledDog:
     photo: Path | None = None
     why_no_photo: str = ""
     zoom: float | None = None  # the focal length over the photo's longer side, if that is known
+    frame: int | None = None  # of its sequence, from 0
+    time: float | None = None  # of that frame, in seconds
 
     @staticmethod
     def of(file_name: str, layout: Layout, rows: Any, box: Any = None, **rest: Any) -> LabelledDog:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ from rgbtdog_lib.labels.masks import Mask, box_of, encode_mask
 from rgbtdog_lib.render.camera import Camera
 from rgbtdog_lib.store.errors import InputError, reading
 from rgbtdog_lib.store.files import atomic, check_same, check_stamp, content_hash, read_json, stamp
-from rgbtdog_lib.store.images import Size, photo_size
+from rgbtdog_lib.store.images import Picture, Size, photo_size, read_photo
+from rgbtdog_lib.store.videos import is_video, read_frames
 
 Record = dict[str, Any]
 IN_VIEW = 2  # COCO's flag for a keypoint that can be seen
@@ -115,6 +116,14 @@ def check_photo(record: Record) -> None:
         changed = photo_size(photo) != (image["width"], image["height"])
     if changed:
         raise InputError(f"{photo}: the photo has changed since it was fitted")
+
+
+def pictures_of(records: Sequence[Record]) -> Iterator[Picture]:
+    """The photo or the video's frame of each annotation from `read_coco`. Frames must be in order, and all differ."""
+    if records and is_video(records[0]["photo"]):
+        frames = read_frames(records[0]["photo"], [record["image"]["frame"] for record in records])
+        return (frame.picture for frame in frames)
+    return (read_photo(record["photo"]) for record in records)
 
 
 def _category(layout: Layout) -> Record:

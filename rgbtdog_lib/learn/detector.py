@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from rgbtdog_lib.labels.masks import Box
-from rgbtdog_lib.learn.base import DEVICE, normalised
+from rgbtdog_lib.learn.base import DEVICE, fastest_precision, normalised
 from rgbtdog_lib.store.images import Picture
 from rgbtdog_lib.store.pretrained import DETECTOR, pretrained
 
@@ -32,10 +32,11 @@ def find_dogs(photo: Picture, threshold: float = 0.7) -> list[tuple[Box, float]]
     size = np.array(photo.shape[1::-1])
     small_size = np.maximum(size * LONGER_SIDE // size.max(), SHORTEST_SIDE)
     small = Image.fromarray(photo).resize(tuple(small_size), Image.Resampling.BILINEAR, reducing_gap=2)
-    output = model(normalised(torch.from_numpy(np.array(small))[None].to(DEVICE)))
+    with fastest_precision():
+        output = model(normalised(torch.from_numpy(np.array(small))[None].to(DEVICE)))
 
-    scores = output.logits[0].softmax(-1)[:, model.config.label2id["dog"]].cpu().numpy()
-    centres, sides = np.split(output.pred_boxes[0].cpu().numpy() * np.tile(size, 2), 2, axis=1)
+    scores = output.logits[0].float().softmax(-1)[:, model.config.label2id["dog"]].cpu().numpy()
+    centres, sides = np.split(output.pred_boxes[0].float().cpu().numpy() * np.tile(size, 2), 2, axis=1)
     found: list[tuple[Box, float]] = []
     for index in np.argsort(-scores)[: (scores > threshold).sum()]:
         box = np.append(centres[index] - sides[index] / 2, sides[index])

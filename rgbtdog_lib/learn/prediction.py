@@ -121,17 +121,19 @@ def whole_box(photo: Picture) -> Box:
     return np.array([0, 0, photo.shape[1], photo.shape[0]], float)
 
 
-def _extent(found: Prediction) -> Box:
-    pieces, _ = ndimage.label(found.parts)
+def extent_of(found: Prediction) -> Box:
+    """The box of a silhouette that is not empty, without its specks."""
+    left, top, width, height = box_of(found.parts > 0).astype(int)
+    pieces, _ = ndimage.label(found.parts[top : top + height, left : left + width])
     areas = np.bincount(pieces[pieces > 0])
     is_large = areas > SPECK * areas.max()
-    return box_of(is_large[pieces])
+    return box_of(is_large[pieces]) + [left, top, 0, 0]
 
 
 def predict_many_cropped(networks: Sequence[Network], photos: Sequence[Picture]) -> list[Prediction]:
     """Photos of one dog each, with any margin: glance once to find its extent, and then look again, closer."""
     found = predict_many(networks, photos, list(map(whole_box, photos)), careful=False)
-    extents = {index: _extent(first) for index, first in enumerate(found) if shows_a_dog(first)}
+    extents = {index: extent_of(first) for index, first in enumerate(found) if shows_a_dog(first)}
     tight = [index for index, extent in extents.items() if extent[2:].max() > TIGHT * found[index].box[2:].max()]
     loose = [index for index in extents if index not in tight]
     glanced = [found[index] for index in tight]

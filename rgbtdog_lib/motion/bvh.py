@@ -15,6 +15,8 @@ from rgbtdog_lib.store.errors import MAX_FRAMES, InputError
 from rgbtdog_lib.store.files import read_text
 
 _CHANNELS = {axis + what for axis in "xyz" for what in ("position", "rotation")}
+# Of the files that we write. Rolls are smallest, so they go in the middle, where Euler angles can lock.
+OUR_CHANNELS = ("Yrotation", "Zrotation", "Xrotation")
 _LARGEST = 1e12  # beyond this, a number is damage and its square would overflow
 
 
@@ -47,8 +49,9 @@ class Bvh:
 
     @property
     def first_frame(self) -> int:
-        """Where the motion starts: RGBD-Dog's clips open with one frame in the neutral pose."""
-        return int(self.is_rgbd_dog and len(self.values) > 1)
+        """Where the motion starts: RGBD-Dog's clips open with one frame in the neutral pose, and ours do not."""
+        is_ours = self.channels[1:2] == [[name.lower() for name in OUR_CHANNELS]]
+        return int(self.is_rgbd_dog and not is_ours and len(self.values) > 1)
 
     def world(self, frames: np.ndarray | slice) -> tuple[Float[np.ndarray, "frame node 3"], np.ndarray]:
         """Each node's position and (3, 3) rotation. Position channels replace the node's OFFSET."""

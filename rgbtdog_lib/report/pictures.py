@@ -37,6 +37,7 @@ _FACE_COLOURS = {
     "right_eye": (0, 20, 70),
 }
 STAGE, STAGE_SHADOW = 215, 0.4  # a grey of 255 on which white dogs show too; and the share that a shadow takes
+STEADY_AIM, STEADY_DISTANCE = (0.2, 0, 0.35), 3.0  # metres at scale 1: from the floor under the hips, and from there
 DOTS_A_SIDE = 68  # a keypoint's radius is the picture's longer side over this
 
 
@@ -73,7 +74,7 @@ def with_keypoints(
     They are sized for a dog that spans this many pixels, or else the whole picture.
     """
     height, width, _ = picture.shape
-    times = 2 if max(height, width) <= 1000 else 1  # drawn large and shrunk, for smooth edges
+    times = 2 if max(height, width) <= 500 else 1  # drawn large and shrunk, for smooth edges
     image = Image.fromarray(picture).resize((times * width, times * height))
     pen = ImageDraw.Draw(image)
     radius = times * (span or max(height, width)) / DOTS_A_SIDE
@@ -118,10 +119,20 @@ def heading(dog: Dog) -> float:
     return float(np.arctan2(y, x) - np.pi / 2)
 
 
-def on_stage(dog: Dog, texture: np.ndarray, azimuth: float, size: int = 288, elevation: float = 0.15) -> Picture:
-    """A dog in the world's frame with its shadow on z = 0, from `azimuth` radians round from straight ahead of it."""
+def on_stage(
+    dog: Dog, texture: np.ndarray, azimuth: float, size: int = 288, elevation: float = 0.15, steady: bool = False
+) -> Picture:
+    """A dog in the world's frame with its shadow on z = 0, from `azimuth` radians round from straight ahead of it.
+
+    A `steady` camera keeps its distance and height whatever the pose, as a film needs.
+    """
     camera, turn = Camera.centred(size), view(heading(dog) + azimuth, elevation)
-    placed = framed(dog, camera, turn, 0.88)
+    if steady:
+        ahead = Rotation.from_rotvec(heading(dog) * UP).apply(STEADY_AIM)
+        aim = dog.translation * [1, 1, 0] + dog.scale * ahead
+        placed = dog.moved(turn, turn.apply(-aim) + [0, 0, STEADY_DISTANCE * dog.scale])
+    else:
+        placed = framed(dog, camera, turn, 0.88)
     up = turn.apply(UP)
     floor = Floor(up, up @ placed.translation - dog.translation[2])
     backdrop = STAGE * (1 - STAGE_SHADOW * shadow(placed, camera, floor, up))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 MAX_PIXELS = 120_000_000  # of one photo
 MAX_RENDER_SIZE = 4096  # pixels on a side
 MAX_FRAMES = 1_000_000  # of one clip
+MAX_VIDEO_FRAMES = 50_000  # of one video, whose annotations.json then still opens
 MAX_KEYPOINTS = 256  # of one dog
 MAX_SAMPLES = 10_000_000  # of one data set
 MAX_TEXT_BYTES = 1_000_000_000  # of one label or motion file

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from rgbtdog_lib.store.progress import progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _controller = cache(ThreadpoolController)
+MOST_THREADS = 2  # their Python parts take turns, so more would mostly wait
 WATCH_EVERY = 0.05  # seconds between a worker's looks at its parent
 # joblib takes a worker that grows by 300 MB to be leaking. Ours may load torch and VGG-16 long after their first task.
 MOST_GROWTH = 2 * 10**9  # bytes
@@ -65,6 +67,12 @@ def mapped(
         pool = joblib.Parallel(workers, return_as="generator", initializer=_start_worker, initargs=(os.getpid(),))
         results = pool(map(joblib.delayed(task), items))
     yield from progress(results, label, len(items)) if label else results
+
+
+def threaded(function: Callable[..., Result], *items: Iterable[Any]) -> list[Result]:
+    """As `map`, on threads: for short tasks that spend most of their time in compiled code."""
+    with one_thread(), ThreadPoolExecutor(min(joblib.cpu_count(), MOST_THREADS)) as pool:
+        return list(pool.map(function, *items))
 
 
 def _on_cluster(task: Callable[[Any], Any], items: Sequence[Any], address: str) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from rgbtdog_lib.store.images import photo_size
 
 # DAVIS has two releases of its frames, and BADJA's joints are for the larger.
 LARGE, SMALL, LARGE_SIZE = "Full-Resolution", "480p", (1920, 1080)
+FPS = 24  # DAVIS's
 
 
 def _read_frame(entry: dict[str, Any], video: str, harvest: Harvest) -> None:
@@ -25,7 +26,9 @@ def _read_frame(entry: dict[str, Any], video: str, harvest: Harvest) -> None:
         mask = mask.replace(LARGE, SMALL)
     mask = harvest.photos.folder / mask
     rows = np.column_stack([xy, entry["visibility"]])
-    harvest.add(stored, BADJA, rows, segmentation=MaskFile(mask) if mask.is_file() else None, sequence=video)
+    name = Path(stored).stem
+    when = {"frame": int(name), "time": int(name) / FPS} if name.isdecimal() else {}
+    harvest.add(stored, BADJA, rows, segmentation=MaskFile(mask) if mask.is_file() else None, sequence=video, **when)
 
 
 def read_badja(videos: dict[Path, list[dict[str, Any]]], harvest: Harvest) -> None:

@@ -1,0 +1,1 @@
+"""From a photo, several photos or a video to 3D dogs."""
