@@ -32,12 +32,13 @@ dependencies:
   - pip
   - pip:
       - lpips
-      - av
+      - anywidget
+      - av>=14.1
       - hypothesis
-      - ipympl
       - jaxtyping
       - pillow-heif
       - roma
       - tabulate
       - timm
+      - trimesh
       - transformers<4.47 # later ones need a newer torch than pytorch3d's

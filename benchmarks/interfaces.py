@@ -15,6 +15,7 @@ from PIL import Image
 from timing import record, seconds
 
 from rgbtdog_lib import Settings, StoredSet, fit_dog
+from rgbtdog_lib.capture.labeller import Labeller
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.layouts import STANFORD
@@ -82,7 +83,7 @@ with TemporaryDirectory() as name:
         "Synth": sampler.synth_explorer(Sources(backgrounds=tuple(photos.backgrounds()))),
         "augmentation": augmentation.augmentation_explorer(StoredSet(out / "synth500")),
         "results": results.results_explorer(head, dogs),
-        "your dog": your_dog.YourDog(picture, head),
+        "your dog": your_dog.YourDog(dogs[0].photo, "", Labeller.of(fit=True), out / "uploads"),
     }
     for title, explorer in explorers.items():
         slider = next(iter(explorer.controls.values()))

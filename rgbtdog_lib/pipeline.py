@@ -1,4 +1,4 @@
-"""Run the seven notebooks, or copy them for a student."""
+"""Run the paper's seven notebooks, or copy the course for a student."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rgbtdog_lib.store.errors import InputError, log
-from rgbtdog_lib.store.lessons import shipped_lessons
+from rgbtdog_lib.store.lessons import lessons_of_the_paper, shipped_lessons
 from rgbtdog_lib.store.runs import Run
 
 
@@ -18,7 +18,7 @@ def reproduce(run: Run, solutions: bool = False) -> None:
     run.folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(run.folder / ".reproduce.lock", timeout=0):
-            for lesson in shipped_lessons():
+            for lesson in lessons_of_the_paper():
                 start = time.perf_counter()
                 lesson.run(run.folder / "notebooks" / lesson.path.name, run.parameters, solutions=solutions)
                 log.info("%s: %.0f s", lesson.path.stem, time.perf_counter() - start)

@@ -9,16 +9,20 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial import KDTree
 
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.report.export import export
 from rgbtdog_lib.report.figurine import breed_figurine
 from rgbtdog_lib.report.gltf import TO_GLTF
+from rgbtdog_lib.store.images import read_photo
 
 HERE, CHROMIUM = Path(__file__).parent, shutil.which("chromium") or shutil.which("google-chrome")
 READY = CHROMIUM and (HERE / "node_modules").is_dir()
@@ -32,8 +36,10 @@ def page():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
-        yield browser.new_page(viewport={"width": 1300, "height": 7000})
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--enable-unsafe-swiftshader", "--disable-quic"]
+        )
+        yield browser.new_page(viewport={"width": 1300, "height": 8000})
         browser.close()
 
 
@@ -85,15 +91,27 @@ WIDGETS = {
     "sampler": "synth_explorer(Sources())",
     "augmentation": "augmentation_explorer(LiveSet(5, Sources()))",
     "results": "results_explorer(networks, dogs)",
-    "your_dog": "YourDog(dogs[0].picture(), networks)",
+    "your_dog": 'YourDog(photo, "A stand-in.", Labeller.of(fit=True), Path("uploads"))',
 }
-SETUP = """from rgbtdog_lib import LiveSet, Settings
+OTHER_CELLS = [
+    'turnable(Dog.of_breed("corgi"), authored_atlas("saddle"), "A corgi.")',
+    'for _ in progress(range(30), "waiting"):\n    time.sleep(0.05)',
+]
+SETUP = """import time
+from pathlib import Path
+from rgbtdog_lib import Dog, LiveSet, Settings
+from rgbtdog_lib.capture.labeller import Labeller
+from rgbtdog_lib.coat.pca import authored_atlas
+from rgbtdog_lib.datasets.films import example_photos
+from rgbtdog_lib.store.progress import progress
+from rgbtdog_lib.widgets.viewer import turnable
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.stand_ins import photos_of
 from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.store.runs import Run
 dogs = photos_of(Run.start()).of_split("train")[:3]
+photo = example_photos(Path("example")) / "walk.jpg"
 networks = [load_network("hourglass")]"""
 
 
@@ -102,6 +120,7 @@ def lab(tmp_path):
     cells = [
         SETUP,
         *(f"from rgbtdog_lib.widgets.{name} import {call.split('(')[0]}\n{call}" for name, call in WIDGETS.items()),
+        *OTHER_CELLS,
     ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     nbformat.write(
@@ -149,35 +168,55 @@ def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'", timeout=90_000
     )
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-    explorers = page.locator(".rgbtdog-explorer")
-    expect(explorers).to_have_count(len(WIDGETS), timeout=180_000)
+    panels, figures = page.locator(".rgbtdog-controls"), page.locator(".rgbtdog-picture")
+    expect(page.locator(".jp-OutputArea").get_by_text("waiting:")).to_be_visible(timeout=120_000)
+    expect(figures).to_have_count(len(WIDGETS))
 
-    def changes(explorer, action):
-        picture = explorer.locator("img.widget-image")
-        before = picture.screenshot()
+    def changes(figure, action):
+        before = figure.locator("img").get_attribute("src")
         action()
-        for _ in range(120):
-            if picture.screenshot() != before:
-                return True
-            page.wait_for_timeout(500)
-        return False
+        expect(figure.locator("img")).not_to_have_attribute("src", before, timeout=60_000)
+        return before
 
-    for name, explorer in zip(WIDGETS, explorers.all()):
-        track = explorer.locator(".noUi-base").first
-        assert changes(
-            explorer,
-            lambda track=track, name=name: track.click(
-                position={"x": 1 + 110 * (name in ("latent", "sampler", "augmentation")), "y": 2}
-            ),
-        ), name
-    yours = explorers.last
-    assert changes(yours, lambda: yours.locator("canvas").last.click(position={"x": 250, "y": 120}, force=True))
-    with page.expect_file_chooser() as chooser:
-        yours.get_by_text("Your photo").first.click()
-    assert changes(yours, lambda: chooser.value.set_files(detectable))
+    def drag(target, x, y):
+        box = target.bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2 + x, box["y"] + box["height"] / 2 + y, steps=3)
+        page.mouse.up()
+
+    for panel, figure in zip(panels.all(), figures.all()):
+        track = panel.locator(".noUi-base").first
+        first = changes(figure, partial(track.click, position={"x": 0.8 * track.bounding_box()["width"], "y": 2}))
+        panel.get_by_text("Reset").click()
+        expect(figure.locator("img")).to_have_attribute("src", first, timeout=60_000)
+
+    yours, figure = panels.last, figures.last
+    nose = yours.locator("circle[data-name=nose]")
+    before = changes(figure, partial(drag, nose, 30, 30))
+    expect(yours.locator("svg text")).to_have_text("nose")
+    yours.locator("svg").first.click(position={"x": 100, "y": 10})  # moves nothing, so one undo is enough
+    yours.get_by_text("Undo").click()
+    expect(figure.locator("img")).to_have_attribute("src", before, timeout=60_000)
+
+    photo = read_photo(detectable)
+    Image.fromarray(np.hstack([photo, photo[:, ::-1]])).resize((3000, 1500)).save(tmp_path / "two.bmp")  # 13 MB
+    changes(figure, partial(yours.locator("input[type=file]").set_input_files, tmp_path / "two.bmp"))
+    changes(figure, partial(yours.locator("select").first.select_option, label="2 of 2, from the left"))
     yours.get_by_text("Make the GLB").click()
     with page.expect_download() as download:
         yours.get_by_text("Download dog.glb").click()
     assert Path(download.value.path()).read_bytes()[:4] == b"glTF"
+
+    viewer = page.locator(".rgbtdog-viewer")
+    viewer.scroll_into_view_if_needed()
+    before = viewer.screenshot()
+    drag(viewer, 200, 0)
+    page.wait_for_timeout(1000)
+    assert viewer.screenshot() != before
     page.screenshot(path=tmp_path / "lab.png")
     assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0
+
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    saved = nbformat.read(tmp_path / "all.ipynb", 4).cells[1 : 1 + len(WIDGETS)]
+    assert all("<img" in cell.outputs[-1]["data"]["text/html"] for cell in saved)  # so a reopened lesson has them

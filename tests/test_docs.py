@@ -10,6 +10,8 @@ import pytest
 from test_motion import bvh_text
 
 from rgbtdog_lib import PosePrior, cli
+from rgbtdog_lib.datasets.films import EXAMPLE, write_film
+from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.report.publish import asset_hash
 from rgbtdog_lib.store.files import ASSETS, fingerprint, read_json, read_text
@@ -36,7 +38,7 @@ def test_the_published_results_come_from_the_shipped_assets():
     assert all(fingerprint(folder / name) == entry["hash"] for name, entry in manifest["files"].items())
     assert all("stand-ins" in manifest["files"][f"figure_{n}.png"]["data"] for n in range(3, 9))
     made = manifest["files"]["table_4.csv"]["made"]
-    shipped = {fingerprint(ASSETS / name) for name in ("network_head.npz", "network_hourglass.npz")}
+    shipped = {load_network(name).hash for name in ("head", "hourglass")}
     assert shipped | {PosePrior.shipped().hash} <= set(made.values())
 
 
@@ -72,6 +74,7 @@ def test_every_snippet_and_command_runs(pages, dogs, stand_ins, detectable, labe
     shutil.copy(detectable, tmp_path / "photo.jpg")
     shutil.copy(labels_file, tmp_path / "labels.json")
     (tmp_path / "clip.bvh").write_text(bvh_text(authored_clip("trot")))
+    write_film(tmp_path / "clip.mp4", authored_clip("trot"), range(6), EXAMPLE)
     monkeypatch.chdir(tmp_path)
     for page in pages:
         for language, code in re.findall(r"```(python|sh)\n(.*?)```", read_text(ROOT / page), re.DOTALL):

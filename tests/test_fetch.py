@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from conftest import files_in, in_process, stanford_entries
 
+from rgbtdog_lib.labels.breed_photos import crop_splits
 from rgbtdog_lib.labels.collection import Collection, splits
 from rgbtdog_lib.store import downloads, pretrained, sources
 from rgbtdog_lib.store.downloads import fetch
@@ -104,7 +105,7 @@ def test_every_model_is_fetched_and_a_dropped_one_is_named(tmp_path, monkeypatch
         raise ConnectionResetError
 
     monkeypatch.setattr(timm, "create_model", dropped)
-    monkeypatch.setattr(transformers.DetrForObjectDetection, "from_pretrained", dropped)
+    monkeypatch.setattr(transformers.PreTrainedModel, "from_pretrained", dropped)
     said = in_process("data", "fetch", "--data", tmp_path, "--only", "models", ok=False)
     assert "vgg16" in said and all(f"{name}: the download failed" in said for name in pretrained.MODELS)
 
@@ -121,7 +122,9 @@ def test_an_archive_is_unpacked_unless_its_paths_leave_the_folder(site, tmp_path
 
 def test_the_full_set_adds_training_dogs_but_none_of_the_split(site, dogs, stand_ins, tmp_path):
     held_out = next(name for name, side in splits().items() if name.startswith("stanford") and side == "test")
-    entries = stanford_entries([dogs[0], dogs[1].but(file_name=held_out.split("sample_imgs/")[1])])
+    scored = [held_out.split("sample_imgs/")[1], "a/n02093256_11836.jpg"]  # the second is of the Dog-Pose sample
+    scored.append("a/{}.jpg".format(next(name for name, side in crop_splits().items() if side == "test")))
+    entries = stanford_entries([dogs[0], *(dogs[1].but(file_name=name) for name in scored)])
     photo = {f"Images/{dogs[0].file_name}": (stand_ins.folder / dogs[0].file_name).read_bytes()}
     part, photos = next(iter(FULL_SETS)), Collection(tmp_path / "photos")
     labels, archive = missing(tmp_path, part)
@@ -131,3 +134,19 @@ def test_the_full_set_adds_training_dogs_but_none_of_the_split(site, dogs, stand
     (added,) = photos.more_stanford()
     assert not missing(tmp_path, part) and (photos.folder / added.file_name).exists()
     assert photos.split_of(added.file_name) == "train"
+
+
+def test_stanford_dogs_comes_in_four_requests_and_is_cut_into_crops(site, dogs, tmp_path, monkeypatch):
+    name, group = next(name for name, side in crop_splits().items() if side == "train"), "n02085620-Shih-Tzu"
+    photos = {f"Images/{group}/{stem}.jpg": dogs[0].photo.read_bytes() for stem in (name, "n0_unused")}
+    box = "<xmin>20</xmin><ymin>30</ymin><xmax>220</xmax><ymax>130</ymax>"
+    boxes = {f"Annotation/{group}/{name}": f"<annotation><object><bndbox>{box}</bndbox></object></annotation>".encode()}
+    contents = [packed(".tar", photos), packed(".tar", boxes), json.dumps({f"{name}.jpg": "Sentado"}).encode(), b"{}"]
+    real = sources.sources(sources.STANFORD_DOGS)
+    wanted = [site.offer(each.file, f"/{each.address.split('/')[-1]}", data) for each, data in zip(real, contents)]
+    monkeypatch.setattr(sources, "sources", lambda part: wanted)
+    for _ in range(2):
+        in_process("data", "fetch", "--data", tmp_path, "--only", sources.STANFORD_DOGS)
+    (crop,) = Collection(tmp_path / "photos").unlabelled()
+    assert len(site.asked) == len(real) == 4 and (crop.breed, crop.posture, crop.aspect) == ("shih_tzu", "sit", 2)
+    assert crop.picture().mean((0, 1)) == pytest.approx(dogs[0].picture()[30:130, 20:220].mean((0, 1)), abs=2)

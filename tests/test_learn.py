@@ -31,8 +31,9 @@ from rgbtdog_lib.learn.head import outline_and_parts
 from rgbtdog_lib.learn.heatmaps import gaussians, peaks
 from rgbtdog_lib.learn.hourglass import Hourglass, part_entropy
 from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.outlines import outlined
 from rgbtdog_lib.learn.prediction import predict, predict_cropped
-from rgbtdog_lib.learn.scoring import against_labels
+from rgbtdog_lib.learn.scoring import against_labels, calibration
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.images import read_photo
 
@@ -227,3 +228,30 @@ def test_a_missing_model_is_named_before_anything_is_written(dogs, stand_ins, tm
     words = ("predict", stand_ins.folder / dogs[0].file_name, "--out", tmp_path / "out")
     assert "dinov2" in cli(*words, ok=False, env=offline) and not (tmp_path / "out").exists()
     assert "Dogs found: 1" in cli(*words, "--weights", "hourglass", "--cropped", env=offline)
+
+
+def test_a_stretched_margin_shows_no_edge_and_calls_no_dog_background():
+    image, parts = np.full((100, 100, 3), 200, np.uint8), np.zeros((100, 100), np.uint8)
+    image[40:, 30:70], parts[40:, 30:70] = 90, 1
+    whole = Example(image, parts, 255 * parts, np.zeros((67, 2)), np.ones(67), np.array([0, 0, 100, 100]))
+    crops = [whole.cropped(64, np.random.default_rng(seed)) for seed in range(12)]
+    stretched = [crop for crop in crops if (crop.parts == UNKNOWN).any()]
+    assert 0 < len(stretched) < len(crops)
+    for crop in stretched:
+        assert np.percentile(crop.image, 1) > 80 and (crop.parts[crop.image[..., 0] == 90] > 0).mean() > 0.99
+
+
+def test_calibration_makes_confidences_as_high_as_the_share_that_is_right(stand_ins):
+    network, dogs = load_network("hourglass"), stand_ins.dogs()[:12]
+    network.calibration = (1.0, -4.0)
+    network.calibration = calibration(network, dogs)
+    found = [(predict([network], dog.picture(), dog.extent), dog) for dog in dogs]
+    hits = np.concatenate([landmark_hits(each.keypoints[43:], dog)[dog.visible] for each, dog in found])
+    chances = np.concatenate([each.confidence[43:][dog.visible] for each, dog in found])
+    assert chances.mean() == pytest.approx(hits.mean(), abs=0.01)
+
+
+@pytest.mark.models
+def test_sam_outlines_a_dog_that_has_no_mask_and_leaves_the_others(dogs):
+    bare, kept = outlined([dogs[0].but(segmentation=None, box=dogs[0].extent), dogs[1]])
+    assert iou(bare.mask, dogs[0].mask) > 0.8 and kept is dogs[1]

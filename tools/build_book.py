@@ -1,17 +1,22 @@
 """Build the static site into build/book/html: python tools/build_book.py
 
-The notebooks in it are run with no data, so the book shows no third-party photo.
+The paper's notebooks are run with no data, so they show no third-party photo. With RGBTDOG_DATA, the last lesson shows
+openly licensed photos, with their credit.
 Its results page is the laptop profile's.
 """
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 import nbformat
+from docutils.nodes import SkipNode
+from latex2mathml.converter import convert
 from sphinx.cmd.build import build_main
 
 from rgbtdog_lib import pipeline
@@ -22,7 +27,7 @@ from rgbtdog_lib.store.runs import Run
 ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "build/book"
 LESSONS = [lesson.path for lesson in shipped_lessons()]
-PAGES = ("install", "commands", "model", "kit", "data", "formats", "networks", "speed", "contributing")
+PAGES = ("install", "commands", "video", "model", "kit", "data", "formats", "networks", "speed", "contributing")
 CONFIGURATION = """project = html_title = "RGBT-Dog"
 copyright = "The RGBT-Dog contributors"
 html_theme = "furo"
@@ -34,8 +39,28 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 2
 autodoc_default_options = {"members": True, "member-order": "bysource"}
 html_static_path, html_css_files = ["static"], ["book.css"]
+html_math_renderer = "mathml"
+
+
+def setup(app):
+    from build_book import inline_math, shown_math
+
+    app.add_html_math_renderer("mathml", (inline_math, None), (shown_math, None))
 """
-STYLE = ".cell_output, .math-wrapper { overflow-x: auto } .sig { overflow-wrap: anywhere }"
+STYLE = """.cell_output, .equation { overflow-x: auto } .sig { overflow-wrap: anywhere }
+.cell_output p, .cell_output figcaption { padding: 0 0.75rem } .equation { margin: 1rem 0 }"""
+
+
+def inline_math(writer: Any, node: Any) -> None:
+    """As MathML, which browsers draw themselves, with no script to download."""
+    writer.body.append(convert(node.astext()))
+    raise SkipNode
+
+
+def shown_math(writer: Any, node: Any) -> None:
+    latex = re.sub(r"\\tag\{(\d+)\}", r"\\qquad\\qquad (\1)", node.astext())
+    writer.body.append(f'<div class="equation">{convert(latex, display="block")}</div>')
+    raise SkipNode
 
 
 def contents(caption: str, pages: list[str]) -> str:
@@ -43,9 +68,11 @@ def contents(caption: str, pages: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    os.environ.pop("RGBTDOG_DATA", None)
+    data = os.environ.pop("RGBTDOG_DATA", None)
     run, source = Run.start(out=ROOT), BOOK / "source"
     pipeline.reproduce(run)
+    last = shipped_lessons()[-1]
+    last.run(run.folder / "notebooks" / last.path.name, run.parameters | {"data": data})
     shutil.rmtree(BOOK, ignore_errors=True)
     shutil.copytree(ROOT / "docs", source / "docs")
     shutil.copytree(

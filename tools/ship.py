@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from rgbtdog_lib import Body, Dog, authored_coat, portrait
 from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.body.learned import learned_breeds
 from rgbtdog_lib.coat.pca import COATS
 from rgbtdog_lib.coat.vertices import furred
+from rgbtdog_lib.datasets.stand_ins import photos_of
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.scoring import calibration
+from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.motion.clip import showing
-from rgbtdog_lib.report.pictures import film_strip, tiled, with_label
+from rgbtdog_lib.motion.gait import stride_time
+from rgbtdog_lib.report.pictures import film_strip, on_stage, tiled, with_label
 from rgbtdog_lib.store.files import ASSETS
 from rgbtdog_lib.store.images import write_image
 from rgbtdog_lib.store.runs import Run
 
 ROOT = Path(__file__).parents[1]
+TROTTERS = ("basset", "whippet", "bernese_mountain_dog", "pug", "doberman", "samoyed", "beagle", "irish_setter")
 
 
 def learned_sheet() -> np.ndarray:
@@ -32,14 +38,32 @@ def learned_sheet() -> np.ndarray:
     return tiled(pictures, 8)
 
 
+def trotting(path: Path) -> None:
+    """An animation of some learned breeds, through one stride of an authored trot."""
+    trot = authored_clip("trot")
+    times = np.arange(len(trot)) / trot.fps
+    stride = round(stride_time(trot.joints, times, 0.5) * trot.fps)
+    dogs = {name: (Dog.of_breed(name), furred(learned_breeds()[name].colours, Body.load())) for name in TROTTERS}
+    frames = []
+    for frame in range(stride):
+        pictures = [
+            with_label(on_stage(trot.dog(frame, dog), coat, 1.3, 300, steady=True)[40:240], name.replace("_", " "))
+            for name, (dog, coat) in dogs.items()
+        ]
+        frames.append(Image.fromarray(tiled(pictures, 4)))
+    frames[0].save(path, save_all=True, append_images=frames[1:], duration=round(1500 / trot.fps), loop=0, quality=80)
+
+
 if __name__ == "__main__":
     run = Run.start("laptop", sys.argv[1], ROOT)
-    for name, trained in {
-        "head": "our head, Mixed (rich recipe)",
-        "hourglass": "hourglass, Mixed (rich recipe)",
-    }.items():
-        shutil.copyfile(run.need("networks")[trained][0], ASSETS / f"network_{name}.npz")
     clips = [clip for split in run.need("clips").values() for clip in split]
+    files = run.need("networks")  # before any asset changes, which would make the run stale
+    validation = photos_of(run).of_split("val") + photos_of(run).sample("val")
+    for name, trained in {"head": "our head", "hourglass": "long hourglass"}.items():
+        network = load_network(files[f"{trained}, model-labelled Mixed (rich recipe)"][0])
+        network.notes["calibration"] = calibration(network, validation)
+        network.save(ASSETS / f"network_{name}.npz")
+    trotting(ROOT / "docs/images/trotting.webp")
     breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]
     coats = [portrait(Dog.of_breed("labrador"), authored_coat(name, 8), size=400) for name in COATS]
     poses = []

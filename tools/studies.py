@@ -1,7 +1,7 @@
 """The ablations that do not fit in a run of the paper: python tools/studies.py DATA [NAME ...]
 
 Each writes a small CSV file into assets/studies, with its method on the first line. The notebooks
-show them. Only `in_3d` looks at test photos.
+show them. Only `in_3d` and `video` look at test data.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from study_in_3d import in_3d
+from study_self_training import self_training
+from study_video import video
 
-from rgbtdog_lib.capture.photos import predict_all
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
 from rgbtdog_lib.datasets.gather import sources_of
-from rgbtdog_lib.datasets.pgt import write_pgt
 from rgbtdog_lib.datasets.sampling import INGREDIENTS
 from rgbtdog_lib.datasets.stand_ins import photos_of
 from rgbtdog_lib.fit.batch import read_fits
@@ -42,7 +42,6 @@ from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.motion.evidence import evaluate
 from rgbtdog_lib.motion.vae import LOSSES, train_prior
 from rgbtdog_lib.report.tables import write_study
-from rgbtdog_lib.store.images import read_photo, write_image
 from rgbtdog_lib.store.parallel import mapped
 from rgbtdog_lib.store.runs import Run
 
@@ -172,25 +171,11 @@ def one_network(run: Run) -> Rows:
     return rows
 
 
-def self_training(run: Run) -> Rows:
-    """Our head, 400 steps on Mixed, with and without the 45 training pets labelled by `predict --fit`."""
-    sets = _training_sets(run)
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        for index, (photo, _) in enumerate(photos_of(run).pet_masks("train")):
-            write_image(folder / f"pets/{index}.jpg", read_photo(photo))
-        (teacher,) = run.need("networks")["our head, Mixed (rich recipe)"]
-        predict_all(folder / "pets", folder / "fits", teacher, cropped=True, fit=True)
-        pets = StoredSet(write_pgt(folder / "fits", out=folder / "pgt"))
-        plans = {"Mixed": (sets, MIXED), "with self-labelled pets": ([*sets, pets], [0.17, 0.75, 0.08])}
-        return {row: _on_photos(run, _trained(run, Head, *plan, 400), "val") for row, plan in plans.items()}
-
-
 if __name__ == "__main__":
     laptop = Run.start("laptop", sys.argv[1], Path(__file__).parents[1])
     known = {
         study.__name__: study
-        for study in (priors, prior_choice, acceptance, in_3d, colour, ingredients, one_network, self_training)
+        for study in (priors, prior_choice, acceptance, in_3d, colour, ingredients, one_network, self_training, video)
     }
     for title in sys.argv[2:] or known:
         write_study(title, known[title].__doc__, known[title](laptop))

@@ -1,4 +1,4 @@
-"""Is `predict --fit` right in 3D? One of the studies, and the only one that is scored on test photos."""
+"""Is `predict --fit` right in 3D? One of the studies, scored on test photos."""
 
 from __future__ import annotations
 

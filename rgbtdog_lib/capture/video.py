@@ -6,31 +6,29 @@ Both passes go some seconds at a time, so memory does not grow with the video, a
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import count, groupby
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.skeleton import FORWARD
 from rgbtdog_lib.body.template import Shape
 from rgbtdog_lib.capture.labeller import PER_PHOTO, Labeller
+from rgbtdog_lib.capture.looks import Look, untangled
 from rgbtdog_lib.capture.shots import with_ends
 from rgbtdog_lib.capture.tracking import Tracker
 from rgbtdog_lib.fit.batch import fit_fields
 from rgbtdog_lib.fit.fitting import Fit, is_fittable
-from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.fit.starts import typical_shape
 from rgbtdog_lib.fit.track import Sighting, Stretch, common_shape, fit_stretch
 from rgbtdog_lib.labels.layouts import STANFORD, THE_JOINTS, THE_LANDMARKS
-from rgbtdog_lib.labels.masks import Box, box_of
+from rgbtdog_lib.labels.masks import box_of
 from rgbtdog_lib.labels.records import Record, image_record, listed
 from rgbtdog_lib.labels.regions import LEGS, guessed_regions
-from rgbtdog_lib.learn.prediction import Prediction
 from rgbtdog_lib.report.tracks import track_line, write_overlay_video, write_track_tables
 from rgbtdog_lib.store.errors import log
 from rgbtdog_lib.store.files import content_hash, read_json, write_json
@@ -46,42 +44,6 @@ AHEAD = 6  # looks of the next piece that are smoothed with each, so that the tw
 FOR_THE_BUILD = 8  # looks, each the best of its own part of the track
 END_ON = np.cos(np.radians(25))  # of the angle between a dog's trunk and the line of sight: its legs hide each other
 SMALLEST = 25  # pixels of √area, below which a leg is about two wide
-
-
-@dataclass(frozen=True, eq=False)
-class Look:
-    """What the networks made of one dog in one frame."""
-
-    frame: int
-    time: float  # seconds
-    keypoints: np.ndarray  # as in `Prediction`
-    confidence: np.ndarray
-    box: Box  # that holds its parts, in whole pixels
-    parts: np.ndarray  # within that box
-    impression: Impression | None
-
-    def prediction(self, size: Size) -> Prediction:
-        """On a frame of this size."""
-        parts = Image.new("L", size)
-        parts.paste(Image.fromarray(self.parts), tuple(np.rint(self.box[:2]).astype(int)))
-        return Prediction(self.keypoints, self.confidence, np.array(parts), self.box)
-
-    def sighting(self, size: Size) -> Sighting:
-        """For the fitter."""
-        return Sighting(self.prediction(size).labels("frame", STANFORD), self.impression, self.time)
-
-    def towards(self, later: Look, frame: int, time: float) -> Look:
-        """For a frame between the two: keypoints move in a straight line, and the parts go along as they are."""
-        share = (time - self.time) / (later.time - self.time)
-        moves = share * (later.keypoints - self.keypoints)
-        return replace(
-            self,
-            frame=frame,
-            time=time,
-            keypoints=self.keypoints + moves,
-            confidence=self.confidence + share * (later.confidence - self.confidence),
-            box=self.box + np.append(np.median(moves, 0), [0, 0]),
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +106,7 @@ class _Annotator:
     def __init__(self, video: Path, folders: list[Path], labeller: Labeller, claim: Job) -> None:
         self.video, self.labeller, self.claim = video, labeller, claim
         self.count = len(folders)
-        self.piece = lru_cache(2)(lambda index: load_value(folders[index], claim.work))
+        self.piece = lru_cache(3)(lambda index: load_value(folders[index], claim.work))
         self.size = self.piece(0).size
         self.shapes: dict[int, Shape] = {}
         # For each track: the piece and place of each look, and how much of the dog it shows.
@@ -170,9 +132,10 @@ class _Annotator:
         """One track's annotations in one piece. `held` has what each track's last stretch held, and is updated."""
         piece, settings = self.piece(index), self.labeller.settings
         ahead = self.piece(index + 1).looks.get(track, [])[:AHEAD] if index + 1 < self.count else []
-        looks = piece.looks[track] + ahead
+        behind = self.piece(index - 1).looks.get(track, [])[-AHEAD:] if index else []
+        looks = untangled(behind + piece.looks[track] + ahead)[len(behind) :]
         frames = []
-        for look, later in zip(piece.looks[track], [*looks[1:], None]):
+        for look, later in zip(looks[: len(piece.looks[track])], [*looks[1:], None]):
             between = range(look.frame + 1, later.frame) if later else ()
             frames += [look, *(look.towards(later, number, piece.times[number]) for number in between if later)]
 

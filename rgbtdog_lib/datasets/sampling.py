@@ -152,13 +152,19 @@ def draw_sample(sources: Sources, index: int, seed: int = 0, size: int = 256, us
     return photograph(dog.rounded(), camera, Floor.under(dog, turn.apply(UP), posture), sources, use, dice)
 
 
-def film_frame(sources: Sources, clip: Clip, frame: int, seed: int, size: int, use: Use) -> Sample:
-    """One frame of a clip: the same dog, coat, light and place throughout, from a camera that follows."""
+def film_frame(
+    sources: Sources, clip: Clip, frame: int, seed: int, size: int, use: Use, azimuth: float | None = None
+) -> Sample:
+    """One frame of a clip: the same dog, coat, light and place throughout, from a camera that follows.
+
+    The camera is at this `azimuth`, or else on a side that the seed chooses.
+    """
     dice = Dice(seed, 0, 1)  # the same for every frame, and unlike any sample's
     random = dice("view")
     like, _ = draw_dog(sources.poses, sources.body, sources.breeds, use, dice)
     like = like.but(pose=varied(np.zeros((1, N_JOINTS, 3)), random)[0])
-    turn = view(random.choice([-1, 1]) * random.uniform(*FILM_AZIMUTHS), FILM_ELEVATION)
+    side = random.choice([-1, 1]) * random.uniform(*FILM_AZIMUTHS)
+    turn = view(side if azimuth is None else azimuth, FILM_ELEVATION)
     dog = clip.dog(frame, like)
     middle = np.append(dog.points().mean(0)[:2], FILM_HEIGHT * dog.scale)
     origin = turn.apply(-middle) + np.array([0, 0, FILM_DISTANCE * dog.scale])  # the world's, which is on the floor

@@ -30,7 +30,7 @@ from rgbtdog_lib.fit.starts import start_from, starts
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.store.parallel import one_thread, threaded
 
-STEPS = {"each start": 3, "keypoints": 2, "outline": 5, "insisting": 4}
+STEPS = {"each start": 3, "each blind start": 10, "keypoints": 2, "outline": 5, "insisting": 4}
 FRESH_MARGIN = 15.0  # of energy that a fresh start must gain over the last frame's pose, since it jumps
 RESTART_GAP = 0.15  # seconds between such tries, which is the longest that a limb stays caught the wrong way round
 HELD = 2  # frames of the stretch before, which settle the place and the speed that the next one starts with
@@ -72,9 +72,11 @@ def _begun(
     if last is None or may_restart:
         firsts = [start_from(impression, labels, camera, settings)] if impression else starts(labels, camera, settings)
         tries += [(problem.unknowns_at(start), FRESH_MARGIN) for start in firsts]
-    results = [(*fast.descend(problem, [y], STEPS["each start"]), handicap) for y, handicap in tries]
+    steps = STEPS["each start" if impression and last is not None else "each blind start"]
+    results = [(*fast.descend(problem, [y], steps), handicap) for y, handicap in tries]
     _, trail, _ = min(results, key=lambda result: result[0] + result[2])
     y = trail[-1].copy()
+    y[problem.at.build] = shape
     if last is not None:
         y[ROOT_ROTATION] = near(y[ROOT_ROTATION], last[ROOT_ROTATION])
     return problem, y

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from rgbtdog_lib.body.dog import Dog
@@ -15,7 +16,9 @@ from rgbtdog_lib.body.skeleton import LEFTWARD, PARENTS, PARTS, UNKNOWN, UP, par
 from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.datasets.scene import shadow
 from rgbtdog_lib.fit.fitting import Fit
+from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.layouts import JOINT_LAYOUT, Layout
+from rgbtdog_lib.labels.metrics import landmark_hits
 from rgbtdog_lib.labels.regions import region_of
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.renderer import CLAY, Rendering, render, smooth
@@ -36,6 +39,7 @@ _FACE_COLOURS = {
     "left_eye": (70, 20, 0),
     "right_eye": (0, 20, 70),
 }
+MISSED = "red"
 STAGE, STAGE_SHADOW = 215, 0.4  # a grey of 255 on which white dogs show too; and the share that a shadow takes
 STEADY_AIM, STEADY_DISTANCE = (0.2, 0, 0.35), 3.0  # metres at scale 1: from the floor under the hips, and from there
 DOTS_A_SIDE = 68  # a keypoint's radius is the picture's longer side over this
@@ -95,6 +99,12 @@ def with_parts(picture: Picture, parts: np.ndarray, opacity: float = 0.6) -> Pic
     return np.array(Image.composite(Image.fromarray(PALETTE[parts]), Image.fromarray(picture), cover))
 
 
+def with_outline(picture: Picture, mask: np.ndarray) -> Picture:
+    """A mask's edge in white, with what lies outside it dimmed."""
+    edge = ndimage.binary_dilation(mask) & ~mask
+    return np.where(edge[..., None], np.uint8(255), np.where(mask[..., None], picture, picture // 2))
+
+
 def part_texture(body: Body) -> np.ndarray:
     """A texture that paints each face in its part's colour."""
     return np.ones_like(CLAY) * (PALETTE[body.parts] / np.float32(255))[:, None, None, None]
@@ -151,12 +161,20 @@ def with_label(picture: Picture, text: str, corner: Sequence[float] = (0, 0)) ->
 
 
 def fit_panels(fit: Fit, photo: Picture, size: int = 288, step: int = -1) -> list[Picture]:
-    """The labels, the mesh on the photo, and the mesh from the side."""
+    """The labels and mask; the mesh on the photo, with the labels that it misses; and the mesh from the side."""
     labels, dog = fit.labels, fit.steps[step]
     window = Window.around(labels.extent, size)
     picture = window.shown(photo)
-    marked = with_keypoints(picture, window.xy(labels.xy), labels.visible, labels.layout)
-    return [marked, with_mesh(picture, dog, window.camera(fit.camera)), side_view(dog, size=size)]
+    masked = picture if labels.mask is None else with_outline(picture, window(labels.mask.astype(np.uint8)) > 0)
+    marked = with_keypoints(masked, window.xy(labels.xy), labels.visible, labels.layout)
+
+    meshed = Image.fromarray(with_mesh(picture, dog, window.camera(fit.camera)))
+    pen, landed = ImageDraw.Draw(meshed), fit.camera.project(keypoints_3d(dog, labels.layout))
+    missed = landmark_hits(landed, labels) == 0
+    for label, ours in zip(window.xy(labels.xy[missed]), window.xy(landed[missed]).clip(-size, 2 * size)):
+        pen.line([*label, *ours], MISSED, 2)
+        pen.circle(tuple(label), size / DOTS_A_SIDE + 2, outline=MISSED, width=2)
+    return [marked, np.array(meshed), side_view(dog, size=size)]
 
 
 def film_strip(dogs: Sequence[Dog], texture: np.ndarray, size: int = 200) -> list[Picture]:

@@ -16,6 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from rgbtdog_lib.motion.gait import PAWS
 from rgbtdog_lib.report.pictures import GROUP_COLOURS
 from rgbtdog_lib.report.tables import study
 from rgbtdog_lib.store.images import Picture
@@ -125,6 +126,33 @@ def study_chart(name: str, xlabel: str) -> Shown:
         panel, _, line = str(title).partition(": ")
         panels[panel][line] = column.index, column
     return chart(panels, xlabel, table.caption)
+
+
+def gait_chart(table: pd.DataFrame, caption: str) -> Shown:
+    """A track's table of angles: the elbows and stifles, and under them a bar while each paw is down."""
+
+    def draw(figure: Figure) -> None:
+        below = 1 - 1.5 * CHART / figure.get_figheight()
+        layout = {"left": 0.1, "right": 0.87, "top": 0.97, "bottom": below + 0.1, "height_ratios": [3, 3, 2]}
+        *of_angles, footfalls = figure.subplots(3, sharex=True, gridspec_kw=layout)
+        times = table["time"]
+        for axes, (end, joint) in zip(of_angles, {"front": "elbow", "hind": "stifle"}.items()):
+            for side, dashes in (("left", "-"), ("right", "--")):
+                axes.plot(times, table[f"{side}_{joint}"], dashes, color=GROUP_COLOURS[f"{side} {end}"], label=side)
+            axes.set_ylabel(f"{joint}, degrees")
+            axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+        names = [paw.replace("_", " ") for paw in PAWS]
+        for row, (paw, name) in enumerate(zip(PAWS, names)):
+            down = table[f"{paw}_contact"] == 1
+            footfalls.fill_between(times, -row - 0.35, -row + 0.35, down, color=GROUP_COLOURS[name])
+        footfalls.set(yticks=range(0, -len(PAWS), -1), yticklabels=names, xlabel="seconds")
+        for axes in (*of_angles, footfalls):
+            axes.fill_between(
+                times, 0, 1, table["trusted"] == 0, color="0.88", transform=axes.get_xaxis_transform(), zorder=0
+            )
+            axes.spines[["top", "right"]].set_visible(False)
+
+    return Shown(draw, 1.5 * CHART, f"{caption} Grey frames are not to be trusted.", 3)
 
 
 def curves(histories: Mapping[str, Sequence[Mapping[str, float]]], losses: Sequence[str], caption: str) -> Shown:

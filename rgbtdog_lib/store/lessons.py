@@ -7,11 +7,13 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rgbtdog_lib.store.code import PACKAGE
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.files import fingerprint, read_json
+from rgbtdog_lib.store.progress import UNWATCHED
 
 SHIPPED = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent / "notebooks"
 FOLDER_VARIABLE = "RGBTDOG_LESSONS"  # tells a notebook's kernel which copy of the lessons it belongs to
@@ -51,6 +53,7 @@ class Lesson:
     def run(self, executed: Path, parameters: dict[str, Any], whole: bool = True, solutions: bool = False) -> None:
         """Write the `executed` notebook. Unless `whole`, show progress, and stop after the last result."""
         import papermill
+        from ipykernel.kernelspec import write_kernel_spec
         from papermill.iorw import load_notebook_node
 
         logging.getLogger("papermill").setLevel(logging.ERROR)
@@ -60,7 +63,11 @@ class Lesson:
         if not whole:
             cells = [cell for cell in notebook.cells if cell.cell_type == "code" and "exercise" not in _tags(cell)]
             notebook.cells = cells[: 1 + max(at for at, cell in enumerate(cells) if "run.give(" in cell.source)]
+        kernels = TemporaryDirectory()  # this Python's own, whatever other kernel has its name
+        write_kernel_spec(Path(kernels.name, "kernels", notebook.metadata.kernelspec.name))
         for_kernel = {
+            "JUPYTER_PATH": kernels.name,
+            UNWATCHED: "1",
             FOLDER_VARIABLE: str(self.path.parent),
             "RGBTDOG_SOLUTIONS": "1" if solutions else "",
             "PYDEVD_DISABLE_FILE_VALIDATION": "1",
@@ -83,6 +90,7 @@ class Lesson:
         finally:
             os.environ.clear()
             os.environ.update(before)
+            kernels.cleanup()
 
 
 def shipped_lessons() -> list[Lesson]:
@@ -90,8 +98,13 @@ def shipped_lessons() -> list[Lesson]:
     return [Lesson(path) for path in sorted(SHIPPED.glob("0*.ipynb"))]
 
 
+def lessons_of_the_paper() -> list[Lesson]:
+    """Those that make its figures and tables: all but the last."""
+    return shipped_lessons()[:-1]
+
+
 def lessons_here() -> list[Lesson]:
-    """The same, but with the user's own copy of each that the working folder has."""
+    """All of them, but with the user's own copy of each that the working folder has."""
     folder = Path(os.environ.get(FOLDER_VARIABLE) or Path.cwd())
     copies = {lesson: folder / lesson.path.name for lesson in shipped_lessons()}
     return [Lesson(copy) if copy.exists() else lesson for lesson, copy in copies.items()]
@@ -102,4 +115,5 @@ def solve_exercises(notebook: Any) -> None:
     for cell, folded in zip(notebook.cells, notebook.cells[1:]):
         if "exercise" in _tags(cell):
             (solution,) = re.findall(r"```python\n(.*?)```", folded.source, re.DOTALL)
-            cell.source = solution + cell.source[cell.source.rindex("\ncheck(") :]
+            _, checking = re.split(r"(?=\n(?:if )?check\()", cell.source)
+            cell.source = solution + checking

@@ -88,7 +88,13 @@ class Run:
             if cell.startswith("# Parameters"):
                 for statement in ast.parse(cell).body:
                     one_of("parameter", ast.unparse(statement).split(" =")[0], PARAMETERS)
-        return replace(Run.start(**{name: namespace[name] for name in PARAMETERS if name in namespace}), lesson=lesson)
+        given = {name: namespace[name] for name in PARAMETERS if name in namespace}
+        data = _folder("data", given.get("data"))
+        if (
+            data and not data.exists() and (Path.cwd().parent / data).is_dir()
+        ):  # a kernel starts in its notebook's folder
+            given["data"] = Path.cwd().parent / data
+        return replace(Run.start(**given), lesson=lesson)
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def _opened(path: Path) -> Iterator[Any]:
         if not file.streams.video:
             raise InputError(f"{path}: holds no video")
         stream = file.streams.video[0]
-        if stream.width * stream.height > MAX_PIXELS:
+        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
             raise InputError(f"{path}: its frames are past the limit of {MAX_PIXELS:,} pixels")
         stream.codec_context.options = {"err_detect": "explode"}  # else damage is painted over
         yield stream
@@ -54,6 +54,8 @@ def count_frames(path: Path) -> int:
     with _opened(path) as stream:
         count, end = 0, 0.0
         for packet in stream.container.demux():
+            if packet.is_corrupt:
+                raise InputError(f"{path}: damaged, or cut short, after {count} frames")
             count += packet.stream is stream and packet.size > 0
             end = max(end, ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * packet.time_base)
             if max(count, stream.frames) > MAX_VIDEO_FRAMES:
@@ -66,8 +68,9 @@ def count_frames(path: Path) -> int:
 
 def _upright(frame: Any, stream: Any) -> Picture:
     """With square pixels, and turned as a player would: phones store every frame on its side."""
-    width = round(stream.width * (stream.sample_aspect_ratio or 1))
-    stored = frame.to_ndarray(format="rgb24", width=width, height=stream.height)
+    height = stream.codec_context.height
+    width = round(stream.codec_context.width * (stream.sample_aspect_ratio or 1))
+    stored = frame.to_ndarray(format="rgb24", width=width, height=height)
     return np.ascontiguousarray(np.rot90(stored, round(frame.rotation / 90)))
 
 
@@ -95,11 +98,12 @@ def write_video(path: Path, frames: Iterable[Frame]) -> None:
 
     with atomic(path) as temporary, av.open(str(temporary.resolve()), "w", options={"movflags": "faststart"}) as file:
         stream: Any = file.add_stream("libx264", options={"preset": "veryfast"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base = "yuv420p", TICK
         for frame in frames:
             height, width = (side // 2 * 2 for side in frame.picture.shape[:2])  # H.264 needs even sides
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = height, width
+            if not codec.is_open:
+                codec.height, codec.width = height, width
             encoded = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame.picture[:height, :width]), "rgb24")
             encoded.pts, encoded.time_base = round(frame.time / TICK), TICK
             file.mux(stream.encode(encoded))

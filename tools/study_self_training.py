@@ -1,0 +1,41 @@
+"""What are model-labelled photos worth? One of the studies."""
+
+from __future__ import annotations
+
+from copy import copy
+from functools import partial
+
+from rgbtdog_lib.datasets.examples import StoredSet
+from rgbtdog_lib.datasets.stand_ins import photos_of
+from rgbtdog_lib.labels.metrics import mean
+from rgbtdog_lib.learn import scoring
+from rgbtdog_lib.learn.hourglass import Hourglass
+from rgbtdog_lib.learn.networks import load_network
+from rgbtdog_lib.learn.training import AT_ONCE, train
+from rgbtdog_lib.store.runs import Run
+
+COUNTS, STEPS = (0, 100, 1000, None), 2000  # None is all of them
+
+
+def self_training(run: Run) -> dict[int, dict[str, float]]:
+    """The hourglass, 2,000 steps at a decaying rate, one seed. 55% of its crops are model-labelled photos, if there are
+    any, and the rest rich Synth and PGT. Scored against people's labels on the validation photos. The teacher learned
+    from Synth, so this is self-training: it cannot say what Synth is worth beside as many people's labels."""
+    photos, large = photos_of(run), StoredSet(run.need("larger set"))
+    others = [StoredSet(run.need("training sets")[name]) for name in ("PGT", "rich")]
+    calls = {}
+    for count in COUNTS:
+        some = copy(large)
+        some.items = large.items[:count]
+        sets, shares = ([some, *others], [0.55, 0.12, 0.33]) if len(some) else (others, [0.27, 0.73])
+        calls[len(some)] = partial(train, partial(Hourglass, decays=True), sets, shares, STEPS)
+
+    rows = {}
+    for count, file in zip(calls, run.cached_together(list(calls.values()), "training", AT_ONCE)):
+        network = [load_network(file)]
+        rows[count] = {
+            "PCK@0.15: 40 StanfordExtra dogs": mean(scoring.against_labels(network, photos.sample("val"))["Avg"]),
+            "PCK@0.15: 37 Animal-Pose dogs": mean(scoring.against_labels(network, photos.of_split("val"))["Avg"]),
+            "silhouette IoU: 10 pets": mean(scoring.against_masks(network, photos.pet_masks("val"))),
+        }
+    return rows
