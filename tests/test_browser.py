@@ -18,11 +18,12 @@ import pytest
 from PIL import Image
 from scipy.spatial import KDTree
 
+from rgbtdog_lib.datasets.films import UNHIDDEN
+from rgbtdog_lib.datasets.sampling import Sources, film_frame
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.report.export import export
 from rgbtdog_lib.report.figurine import breed_figurine
 from rgbtdog_lib.report.gltf import TO_GLTF
-from rgbtdog_lib.store.images import read_photo
 
 HERE, CHROMIUM = Path(__file__).parent, shutil.which("chromium") or shutil.which("google-chrome")
 READY = CHROMIUM and (HERE / "node_modules").is_dir()
@@ -32,14 +33,15 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture
-def page():
+def page(tmp_path):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=CHROMIUM, args=["--enable-unsafe-swiftshader", "--disable-quic"]
         )
-        yield browser.new_page(viewport={"width": 1300, "height": 8000})
+        yield (opened := browser.new_page(viewport={"width": 1300, "height": 8000}))
+        opened.screenshot(path=tmp_path / "last.png")
         browser.close()
 
 
@@ -95,7 +97,7 @@ WIDGETS = {
 }
 OTHER_CELLS = [
     'turnable(Dog.of_breed("corgi"), authored_atlas("saddle"), "A corgi.")',
-    'for _ in progress(range(30), "waiting"):\n    time.sleep(0.05)',
+    'for _ in progress(range(100), "waiting"):\n    time.sleep(0.05)',
 ]
 SETUP = """import time
 from pathlib import Path
@@ -160,7 +162,7 @@ def lab(tmp_path):
 
 
 @pytest.mark.models
-def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
+def test_every_widget_redraws_in_jupyterlab(lab, page, tmp_path):
     from playwright.sync_api import expect
 
     page.goto(lab)
@@ -169,13 +171,13 @@ def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
     )
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
     panels, figures = page.locator(".rgbtdog-controls"), page.locator(".rgbtdog-picture")
-    expect(page.locator(".jp-OutputArea").get_by_text("waiting:")).to_be_visible(timeout=120_000)
-    expect(figures).to_have_count(len(WIDGETS))
+    expect(figures).to_have_count(len(WIDGETS), timeout=120_000)
+    expect(page.locator(".jp-OutputArea").get_by_text("waiting:")).to_be_visible(timeout=20_000)
 
     def changes(figure, action):
         before = figure.locator("img").get_attribute("src")
         action()
-        expect(figure.locator("img")).not_to_have_attribute("src", before, timeout=60_000)
+        expect(figure.locator("img")).not_to_have_attribute("src", before, timeout=30_000)
         return before
 
     def drag(target, x, y):
@@ -189,7 +191,7 @@ def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
         track = panel.locator(".noUi-base").first
         first = changes(figure, partial(track.click, position={"x": 0.8 * track.bounding_box()["width"], "y": 2}))
         panel.get_by_text("Reset").click()
-        expect(figure.locator("img")).to_have_attribute("src", first, timeout=60_000)
+        expect(figure.locator("img")).to_have_attribute("src", first, timeout=30_000)
 
     yours, figure = panels.last, figures.last
     nose = yours.locator("circle[data-name=nose]")
@@ -197,9 +199,9 @@ def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
     expect(yours.locator("svg text")).to_have_text("nose")
     yours.locator("svg").first.click(position={"x": 100, "y": 10})  # moves nothing, so one undo is enough
     yours.get_by_text("Undo").click()
-    expect(figure.locator("img")).to_have_attribute("src", before, timeout=60_000)
+    expect(figure.locator("img")).to_have_attribute("src", before, timeout=30_000)
 
-    photo = read_photo(detectable)
+    photo = film_frame(Sources(), authored_clip("trot"), 0, 6, 384, UNHIDDEN).image  # one that the detector knows
     Image.fromarray(np.hstack([photo, photo[:, ::-1]])).resize((3000, 1500)).save(tmp_path / "two.bmp")  # 13 MB
     changes(figure, partial(yours.locator("input[type=file]").set_input_files, tmp_path / "two.bmp"))
     changes(figure, partial(yours.locator("select").first.select_option, label="2 of 2, from the left"))
@@ -214,7 +216,6 @@ def test_every_widget_redraws_in_jupyterlab(page, lab, detectable, tmp_path):
     drag(viewer, 200, 0)
     page.wait_for_timeout(1000)
     assert viewer.screenshot() != before
-    page.screenshot(path=tmp_path / "lab.png")
     assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0
 
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")

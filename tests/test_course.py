@@ -57,7 +57,7 @@ def test_the_player_keeps_each_clips_own_time_and_resets():
         shown = float(player.caption.split(", ")[1].split()[0])
         assert play.max * play.interval / 1000 == pytest.approx(shown, abs=0.15) and shown > 1
     player.reset()
-    assert moment.value == 0 and menu.value.startswith("trot")
+    assert menu.value.startswith("trot") and player.caption.endswith("0.5 s: trot")
 
 
 def test_latent_sliders_are_named_by_what_they_move():

@@ -16,6 +16,7 @@ from rgbtdog_lib.store.images import Picture
 from rgbtdog_lib.widgets.explorer import Explorer, choice
 
 RATE = 12  # pictures a second
+FIRST = RATE // 2  # the picture that it opens on: at a clip's very start, its speed and so its gait are unsure
 NAMED_FROM = 0.15  # of a clip's frames, that a motion must fill to be in its name
 
 
@@ -37,8 +38,8 @@ def clip_player(clips: list[Clip]) -> Explorer:
         return picture, f"{chosen.source}, {frame / chosen.fps:.1f} s: {MOTIONS[chosen.motions[frame]]}"
 
     first = next((name for name in named if name.startswith("trot")), None)
-    moment, menu = widgets.IntSlider(readout=False), choice(named, first)
-    play = widgets.Play(interval=1000 // RATE)
+    moment, menu = widgets.IntSlider(FIRST, readout=False), choice(named, first)
+    play = widgets.Play(FIRST, interval=1000 // RATE)
     widgets.jslink((play, "value"), (moment, "value"))
 
     def fit_to_clip(change: Any = None) -> None:

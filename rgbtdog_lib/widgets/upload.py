@@ -25,8 +25,10 @@ class Upload(anywidget.AnyWidget):
       const input = label.appendChild(document.createElement("input"));
       Object.assign(input, {type: "file", accept: model.get("accept"), multiple: model.get("multiple")});
       const status = el.appendChild(document.createElement("span"));
+      let answered = () => {};
+      model.on("msg:custom", answer => answered(answer));
       const send = (message, buffers = []) => new Promise((resolve, reject) => {
-        model.once("msg:custom", answer => answer.error ? reject(answer.error) : resolve());
+        answered = answer => answer.error ? reject(answer.error) : resolve();
         model.send(message, undefined, buffers);
       });
       input.onchange = async () => {

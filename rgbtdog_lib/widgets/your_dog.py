@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ SIZE = 320  # pixels on a side of each view
 
 
 class YourDog(Explorer):
-    """Opens on the `example` photo, which the caption calls `about`. Uploads are kept below `folder`."""
+    """Opens on an `example` of one dog, which the caption calls `about`. Uploads are kept below `folder`."""
 
     def __init__(self, example: Path, about: str, labeller: Labeller, folder: Path) -> None:
         self.labeller = labeller
@@ -39,7 +40,7 @@ class YourDog(Explorer):
         self.dog = widgets.Dropdown(description="dog")
         self.keypoint = widgets.Dropdown(options=LANDMARKS, value=None, description="keypoint")
         self.upload = Upload("Your photo:", folder)
-        self._open(example, about)
+        self._open(example, about, replace(labeller, cropped=True))
         super().__init__(self._views, turn=slider(-180, 180, 50))
 
         widgets.link((self.keypoint, "value"), (self.editor, "chosen"))
@@ -51,10 +52,10 @@ class YourDog(Explorer):
         self.editor.layout.width = self.upload.layout.width = "100%"
         self.panel.children = (self.upload, self.editor, *tools, *self.panel.children)
 
-    def _open(self, path: Path, about: str) -> None:
+    def _open(self, path: Path, about: str, labeller: Labeller) -> None:
         image = Image.fromarray(read_photo(path))
         image.thumbnail((LONGEST, LONGEST))
-        (found,) = self.labeller.find([np.array(image)])
+        (found,) = labeller.find([np.array(image)])
         if not found:
             raise InputError(f"{path}: no dog found")
         self.photo, self.about, self.zoom = np.array(image), about, photo_zoom(path)
@@ -122,7 +123,7 @@ class YourDog(Explorer):
         (path,) = change["new"]
         self.say("Looking for the dog.")
         try:
-            self._open(path, f"{path.name}.")
+            self._open(path, f"{path.name}.", self.labeller)
             self.redraw()
         except InputError as error:
             self.say(f"{str(error).replace(str(path), path.name)}. This is still the photo before.")
