@@ -48,7 +48,8 @@ def setup(app):
     app.add_html_math_renderer("mathml", (inline_math, None), (shown_math, None))
 """
 STYLE = """.cell_output, .equation { overflow-x: auto } .sig { overflow-wrap: anywhere }
-.cell_output p, .cell_output figcaption { padding: 0 0.75rem } .equation { margin: 1rem 0 }"""
+.cell_output p, .cell_output figcaption { padding: 0 0.75rem } .equation { margin: 1rem 0 }
+.cell_output td:first-child { min-width: 13rem } .cell_output td p, .cell_output th p { padding: 0 }"""
 
 
 def inline_math(writer: Any, node: Any) -> None:

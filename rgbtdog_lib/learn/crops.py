@@ -22,7 +22,7 @@ CHUNK = 8  # crops at a time: under a second of DINOv2's work, which is the most
 
 
 class Batch(NamedTuple):
-    """The arrays of some `Example`s of one size, stacked."""
+    """The arrays of some examples of one size, stacked."""
 
     images: UInt8[np.ndarray, "batch size size 3"]
     parts: UInt8[np.ndarray, "batch size size"]

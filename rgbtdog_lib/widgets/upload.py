@@ -78,4 +78,4 @@ class Upload(anywidget.AnyWidget):
             self.send({"error": str(error)})
 
     def __repr__(self) -> str:
-        return f"{self.label}: run this cell in JupyterLab to upload."
+        return f"{self.label} run this cell in JupyterLab to upload."
