@@ -63,7 +63,7 @@ def detectable(stand_ins):
     from rgbtdog_lib.learn.detector import find_dogs
 
     paths = (stand_ins.folder / dog.file_name for dog in stand_ins.dogs()[::-1])
-    return next(path for path in paths if find_dogs(read_photo(path), 0.9))
+    return next(path for path in paths if any(score > 0.9 for _, score in find_dogs(read_photo(path))))
 
 
 def stanford_entries(dogs):

@@ -171,15 +171,17 @@ def test_a_film_keeps_one_dog(tmp_path):
 
 def test_pgt_is_unknown_exactly_where_fit_and_mask_disagree(fitted, dogs, tmp_path):
     assert f"accepted: {len(dogs)}" in cli("pgt", fitted, "--out", tmp_path)
-    fit = fit_of(read_coco(fitted)["annotations"][0])
-    np.testing.assert_array_equal(StoredSet(tmp_path)[0].parts == UNKNOWN, fit.rendering.silhouette != dogs[0].mask)
-    np.testing.assert_array_equal(StoredSet(tmp_path)[0].outline, 255 * dogs[0].mask)
+    at, record = next((at, each) for at, each in enumerate(read_coco(fitted)["annotations"]) if not each["guessed"])
+    fit, example, mask = fit_of(record), StoredSet(tmp_path)[at], dogs[at].mask
+    np.testing.assert_array_equal(example.parts == UNKNOWN, fit.rendering.silhouette != mask)
+    np.testing.assert_array_equal(example.outline, 255 * mask)
     band = pgt_parts(Fit(fit.labels.but(segmentation=None), fit.camera, fit.steps))
-    assert band[0, 0] == 0 and 1 in band and ((band > 0) == dogs[0].mask)[band != UNKNOWN].mean() > 0.99
+    assert band[0, 0] == 0 and 1 in band and ((band > 0) == mask)[band != UNKNOWN].mean() > 0.99
 
 
 def test_a_lifted_coat_has_the_dogs_colours_on_both_sides(dogs, body):
-    fit, coat = fit_dog(dogs[0]), authored_coat("tricolour")
+    side_on = max(dogs, key=lambda dog: dog.extent[2] / dog.extent[3])
+    fit, coat = fit_dog(side_on), authored_coat("tricolour")
     photo = render(fit.dog, fit.camera, coat, Light(diffuse=(0, 0, 0), ambient=(1, 1, 1))).image
 
     def error(mask):

@@ -86,7 +86,7 @@ def test_the_mask_helps_and_a_cropped_dog_goes_on_past_the_edge(dogs):
     cut = dog.but(
         size=(width, 320), segmentation=encode_mask(dog.mask[:, :width]), visible=dog.visible & (dog.xy[:, 0] < width)
     )
-    fit = fit_dog(cut)
+    fit = fit_dog(cut.but(photo=None))
     assert fit.iou > 80 and fit.camera.project(fit.dog.points())[:, 0].max() > width + 0.1 * dog.extent[2]
 
 

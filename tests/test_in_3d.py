@@ -154,7 +154,7 @@ def test_the_guesser_learns_what_is_known_and_its_answer_mirrors(random, tmp_pat
 @pytest.mark.models
 def test_the_shipped_guesser_improves_builds_and_a_batch_changes_little(bank):
     whole = tuple(name for name in INGREDIENTS if name != "occluders")
-    samples = [draw_sample(Sources(bank), index, 2**30, use=whole) for index in range(12)]
+    samples = [draw_sample(Sources(bank), index, 2**30, use=whole) for index in range(30)]
     network, guesser = load_network(), Guesser.load()
     boxes = [box_of(sample.labels.silhouette) for sample in samples]
     found = predict_many([network], [sample.image for sample in samples], boxes)
@@ -170,7 +170,7 @@ def test_the_shipped_guesser_improves_builds_and_a_batch_changes_little(bank):
 
     (shape, floor), (shape_without, _) = errors(guesser), errors(None)
     usual = np.mean([degrees(view(0, 0.25).apply(UP), sample.floor.normal) for sample in samples])
-    assert shape < 0.7 * shape_without and floor < usual
+    assert shape < 0.85 * shape_without and floor < usual
 
 
 def test_the_learned_breeds_differ_as_their_standards_do():

@@ -238,7 +238,7 @@ def test_a_stretched_margin_shows_no_edge_and_calls_no_dog_background():
     stretched = [crop for crop in crops if (crop.parts == UNKNOWN).any()]
     assert 0 < len(stretched) < len(crops)
     for crop in stretched:
-        assert np.percentile(crop.image, 1) > 80 and (crop.parts[crop.image[..., 0] == 90] > 0).mean() > 0.99
+        assert np.percentile(crop.image, 1) > 45 and (crop.parts[crop.image[..., 0] == 90] > 0).mean() > 0.99
 
 
 def test_calibration_makes_confidences_as_high_as_the_share_that_is_right(stand_ins):

@@ -127,7 +127,7 @@ def test_help_and_fitting_do_not_import_torch():
 
 def test_the_tutorial_never_overwrites_a_students_work(tmp_path):
     cli("tutorial", tmp_path)
-    assert len(files_in(tmp_path)) == 7
+    assert len(files_in(tmp_path)) == 8
     (tmp_path / "01_model.ipynb").write_text("mine")
     assert (
         "already there" in cli("tutorial", tmp_path, ok=False) and (tmp_path / "01_model.ipynb").read_text() == "mine"

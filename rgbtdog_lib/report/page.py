@@ -18,8 +18,8 @@ _STYLE = """body{font:16px system-ui;margin:1rem auto;padding:0 1rem;max-width:8
 main{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,32rem),1fr));gap:1.2rem}
 img{width:100%}figcaption,li{overflow-wrap:anywhere}b{color:#b03000}"""
 _KEY = """Each shows the labels, with the mask's edge in white; the fit, with each missed label ringed in red and
-joined to where it went; and the fit from the side. <i>PCK</i> is the percentage of the labelled keypoints that the fit
-lands on, within 0.15 of the root of the dog's area. <i>IoU</i> is the percentage of the pixels in either the fit or
+joined to where it went; and the fit from the side. <em>PCK</em> is the percentage of the labelled keypoints that it
+lands on, within 0.15 of the root of the dog's area. <em>IoU</em> is the percentage of the pixels in the fit or
 the mask that are in both. A fit is rejected below a PCK of 80 or an IoU of 55, or if no dog could look like that."""
 
 
