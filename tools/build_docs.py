@@ -12,6 +12,7 @@ from rgbtdog_lib.store.files import read_json, read_text, write_text
 
 ROOT = Path(__file__).parents[1]
 PAGES, FIGURES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ROOT / "figures/laptop"
+LARGE = "model-labelled Mixed"
 
 
 def cell(table: str, row: str, column: str) -> str:
@@ -36,14 +37,14 @@ def headline() -> str:
     }
     rows = {}
     for measure, (table, row) in measures.items():
-        for mix in ("Synth", "Mixed"):
-            theirs = cell(table, row, f"paper: {mix}") if table.isdigit() else ""
-            if (row, mix) == ("PCK@0.15, test dogs", "Mixed"):
+        for mix in ("Synth", "Mixed", LARGE):
+            kind = mix.split()[-1]
+            theirs = cell(table, row, f"paper: {kind}") if table.isdigit() else ""
+            if (row, kind) == ("PCK@0.15, test dogs", "Mixed"):
                 theirs = cell("4", "paper: hourglass, Mixed", "Avg")
-            rows[f"{measure}, trained on {mix}"] = [
-                theirs,
-                *(cell(table, row, c.format(mix)) for c in columns.values()),
-            ]
+            names = [column.format(mix) for column in columns.values()]
+            names = [f"long {name}" if name == f"hourglass, {LARGE} (rich recipe)" else name for name in names]
+            rows[f"{measure}, trained on {mix}"] = [theirs, *(cell(table, row, name) for name in names)]
     frame = pd.DataFrame(rows, ["the paper", *columns]).T
 
     fitted, hidden, iou = (cell("fits", "with masks", column) for column in ("PCK, fitted", "PCK, hidden", "IoU"))

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from study_breeds import breeds
 from study_in_3d import in_3d
 from study_self_training import self_training
 from study_video import video
@@ -175,7 +176,18 @@ if __name__ == "__main__":
     laptop = Run.start("laptop", sys.argv[1], Path(__file__).parents[1])
     known = {
         study.__name__: study
-        for study in (priors, prior_choice, acceptance, in_3d, colour, ingredients, one_network, self_training, video)
+        for study in (
+            priors,
+            prior_choice,
+            acceptance,
+            in_3d,
+            breeds,
+            colour,
+            ingredients,
+            one_network,
+            self_training,
+            video,
+        )
     }
     for title in sys.argv[2:] or known:
         write_study(title, known[title].__doc__, known[title](laptop))

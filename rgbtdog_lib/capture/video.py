@@ -30,7 +30,7 @@ from rgbtdog_lib.labels.masks import box_of
 from rgbtdog_lib.labels.records import Record, image_record, listed
 from rgbtdog_lib.labels.regions import LEGS, guessed_regions
 from rgbtdog_lib.report.tracks import track_line, write_overlay_video, write_track_tables
-from rgbtdog_lib.store.errors import log
+from rgbtdog_lib.store.errors import InputError, log
 from rgbtdog_lib.store.files import content_hash, read_json, write_json
 from rgbtdog_lib.store.images import Size
 from rgbtdog_lib.store.jobs import Job, job
@@ -85,6 +85,8 @@ def _watch(video: Path, frames: int, labeller: Labeller, claim: Job) -> list[Pat
         write_json(folder.with_suffix(".json"), "watched")
         done.append(folder)
         folder = next(folders)
+    if not done:
+        raise InputError(f"{video}: none of its frames can be decoded")
     return done
 
 

@@ -16,7 +16,7 @@ from rgbtdog_lib.store.pretrained import DETECTOR, pretrained
 
 LONGER_SIDE = 576  # pixels that DETR sees: under half of its usual, since dogs are large in their photos
 SHORTEST_SIDE = 32  # pixels: its stride
-# DETR is sure of an animal long before it is sure which: a tenth of the validation dogs are partly cats, bears or sheep.
+# DETR is sure of an animal before it is sure which: it takes a tenth of the validation dogs partly for other ones.
 ANIMALS, LEAST_DOG = ("dog", "cat", "bear", "sheep", "cow", "horse"), 0.25
 SAME_DOG = 0.12  # of a box's longer side: two boxes that differ by less in every number are of one dog
 
@@ -29,7 +29,7 @@ def detector() -> Any:
 
 @torch.no_grad()
 def find_dogs(photo: Picture, threshold: float = 0.7) -> list[tuple[Box, float]]:
-    """The box of each dog, in pixels, and its score up to 1, surest first. `threshold` is for being an animal at all."""
+    """The box of each dog, in pixels, and its score up to 1, surest first. `threshold` is for being any animal."""
     model = detector()
     size = np.array(photo.shape[1::-1])
     small_size = np.maximum(size * LONGER_SIDE // size.max(), SHORTEST_SIDE)
