@@ -25,7 +25,7 @@ from rgbtdog_lib.store.images import write_image
 from rgbtdog_lib.store.runs import Run
 
 ROOT = Path(__file__).parents[1]
-TROTTERS = ("basset", "whippet", "bernese_mountain_dog", "pug", "doberman", "samoyed", "beagle", "irish_setter")
+TROTTERS = ("basset", "whippet", "bernese_mountain_dog", "boston_bull", "doberman", "samoyed", "beagle", "irish_setter")
 
 
 def learned_sheet() -> np.ndarray:

@@ -41,7 +41,7 @@ _FACE_COLOURS = {
 }
 MISSED = "red"
 STAGE, STAGE_SHADOW = 215, 0.4  # a grey of 255 on which white dogs show too; and the share that a shadow takes
-STEADY_AIM, STEADY_DISTANCE = (0.2, 0, 0.35), 3.0  # metres at scale 1: from the floor under the hips, and from there
+STEADY_AIM, STEADY_DISTANCE = (0.28, 0, 0.35), 3.0  # metres at scale 1: from the floor under the hips, and from there
 DOTS_A_SIDE = 68  # a keypoint's radius is the picture's longer side over this
 
 
