@@ -42,11 +42,13 @@ studies: .venv/installed
 	$(PY) tools/studies.py "$$RGBTDOG_DATA"
 	$(PY) tools/build_docs.py
 
-# With no GPU, the CPU build of torch saves 4 GB, if its index can be reached.
+# With no GPU, the CPU build of torch saves 4 GB, if its index can be reached. pip may mix it with
+# a torchvision from another index that it is set up for; such a pair does not import, and makes way for the usual one.
 # imgaug brings two OpenCVs, which share their files: the one that needs no libGL goes on top.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	command -v nvidia-smi >/dev/null || $(PY) -m pip install -q --retries 0 --index-url $(CPU_TORCH) torch torchvision 2>/dev/null || true
+	$(PY) -c "import torchvision" 2>/dev/null || $(PY) -m pip uninstall -qq -y torch torchvision
 	$(PY) -m pip install -q -e .
 	$(PY) -m pip install -q --force-reinstall --no-deps $$($(PY) -m pip freeze | grep opencv-python-headless)
 	touch $@

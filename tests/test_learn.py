@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from scipy.ndimage import center_of_mass
 
 from rgbtdog_lib import LiveSet, StoredSet
 from rgbtdog_lib.body.skeleton import UNKNOWN, J
-from rgbtdog_lib.capture.photos import predict_all
+from rgbtdog_lib.capture.photos import FEW, predict_all
 from rgbtdog_lib.datasets.examples import Example
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.synth import Plan, write_synth
@@ -221,6 +222,20 @@ def test_a_photo_becomes_a_3d_dog_at_any_size_and_an_empty_one_says_so(data, tmp
     assert (tmp_path / "dog.glb").read_bytes()[:4] == b"glTF"
     assert len(find_dogs(np.hstack([np.array(image)] * 2))) == 2
     assert iou(predict_cropped([load_network()], np.array(image)).parts > 0, dog.mask) > 0.8
+
+
+def test_workers_label_a_large_folder_as_one_process_does(stand_ins, dogs, tmp_path, caplog, monkeypatch):
+    (folder := tmp_path / "in").mkdir()
+    for number in range(FEW):
+        shutil.copy(stand_ins.folder / dogs[number % len(dogs)].file_name, folder / f"{number:02d}.jpg")
+    (folder / "damaged.jpg").write_text("damaged")
+    shared = read_coco(predict_all(folder, tmp_path / "shared", weights="hourglass", cropped=True))
+    assert caplog.text.count("damaged.jpg") == 1
+    monkeypatch.setattr("rgbtdog_lib.capture.photos.at_once", lambda: 1)
+    alone = read_coco(predict_all(folder, tmp_path / "alone", weights="hourglass", cropped=True))
+    assert shared["images"] == alone["images"] and len(shared["annotations"]) == FEW
+    for one, other in zip(shared["annotations"], alone["annotations"]):
+        assert one["id"] == other["id"] and iou(*(decode_mask(each["segmentation"]) for each in (one, other))) > 0.97
 
 
 def test_a_missing_model_is_named_before_anything_is_written(dogs, stand_ins, tmp_path):

@@ -9,9 +9,10 @@ from rgbtdog_lib.datasets.examples import StoredSet
 from rgbtdog_lib.datasets.stand_ins import photos_of
 from rgbtdog_lib.labels.metrics import mean
 from rgbtdog_lib.learn import scoring
+from rgbtdog_lib.learn.base import at_once
 from rgbtdog_lib.learn.hourglass import Hourglass
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.training import AT_ONCE, train
+from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.runs import Run
 
 COUNTS, STEPS = (0, 100, 1000, None), 2000  # None is all of them
@@ -31,7 +32,7 @@ def self_training(run: Run) -> dict[int, dict[str, float]]:
         calls[len(some)] = partial(train, partial(Hourglass, decays=True), sets, shares, STEPS)
 
     rows = {}
-    for count, file in zip(calls, run.cached_together(list(calls.values()), "training", AT_ONCE)):
+    for count, file in zip(calls, run.cached_together(list(calls.values()), "training", at_once())):
         network = [load_network(file)]
         rows[count] = {
             "PCK@0.15: 40 StanfordExtra dogs": mean(scoring.against_labels(network, photos.sample("val"))["Avg"]),

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,20 +17,28 @@ from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.fit.track import Sighting, common_shape
 from rgbtdog_lib.labels.layouts import STANFORD
 from rgbtdog_lib.labels.records import Record, image_record
-from rgbtdog_lib.learn.prediction import (
-    BATCH,
-    Prediction,
-)
+from rgbtdog_lib.learn.base import at_once
+from rgbtdog_lib.learn.prediction import BATCH, Prediction
 from rgbtdog_lib.report.pictures import evenly
 from rgbtdog_lib.store.errors import InputError, log, name_each
 from rgbtdog_lib.store.files import files_in, write_json
 from rgbtdog_lib.store.images import Picture, is_photo, photo_size, photo_zoom, read_photo
 from rgbtdog_lib.store.jobs import job
 from rgbtdog_lib.store.parallel import mapped
-from rgbtdog_lib.store.progress import progress
 
-BATCH_PHOTOS, BATCH_BYTES = 64, 100_000_000  # at most: enough to keep the workers busy, and seconds of work to lose
+BATCH_BYTES = 100_000_000  # of decoded photos, past which a batch is cut short
+A_TASK = 2 * BATCH  # photos that a worker is handed at a time, with its copy of the networks
+FEW = 32  # photos: up to so many are done sooner here than by workers, which must each load the models first
 FOR_THE_BUILD = 16  # photos of one dog, at most, that settle its build
+
+Dogs = list[tuple[Prediction, float]]  # of one photo, with their scores
+
+
+class Waiting(NamedTuple):
+    """A photo that is still to be labelled."""
+
+    photo: Path
+    chunk: Path  # the JSON file of its result
 
 
 class Photo(NamedTuple):
@@ -48,40 +55,42 @@ def _sighting(labeller: Labeller, photo: Photo, dog: Prediction) -> Sighting:
     return Sighting(labels, dog.impression(labeller.guesser))
 
 
-def _largest(dogs: list[tuple[Prediction, float]]) -> int | None:
+def _largest(dogs: Dogs) -> int | None:
     """Which of a photo's dogs it was taken of."""
     return max(range(len(dogs)), key=lambda index: np.count_nonzero(dogs[index][0].parts), default=None)
 
 
-def _chunks(labeller: Labeller, photos: list[Photo], out: Path, shape: Shape | None) -> list[Record]:
-    """The `images` and `annotations` of each photo. With a `shape`, its largest dog has that, and is track 1."""
-    chunks, to_fit = [], []
-    for photo, dogs in zip(photos, labeller.find([photo.picture for photo in photos])):
-        height, width, _ = photo.picture.shape
-        records = []
-        for place, (dog, score) in enumerate(dogs):
-            records.append(labeller.record(dog, score, PER_PHOTO * photo.number + place, photo.number, out))
-            is_the_one = shape is not None and place == _largest(dogs)
-            if is_the_one:
-                records[-1]["track_id"] = 1
-            if labeller.settings:
-                to_fit.append((_sighting(labeller, photo, dog), shape if is_the_one else None))
-        image = image_record(photo.number, photo.name, (width, height), photo.path)
-        chunks.append({"images": [image], "annotations": records})
+def _chunk(labeller: Labeller, photo: Photo, dogs: Dogs, out: Path, shape: Shape | None) -> Record:
+    """The `images` and `annotations` of one photo. With a `shape`, its largest dog has that, and is track 1."""
+    records = []
+    for place, (dog, score) in enumerate(dogs):
+        record = labeller.record(dog, score, PER_PHOTO * photo.number + place, photo.number, out)
+        is_the_one = shape is not None and place == _largest(dogs)
+        if is_the_one:
+            record["track_id"] = 1
+        if labeller.settings:
+            sighting = _sighting(labeller, photo, dog)
+            record |= fields_or_reason(sighting, shape if is_the_one else None, labeller.settings, labeller.height)
+        records.append(record)
+    height, width, _ = photo.picture.shape
+    return {"images": [image_record(photo.number, photo.name, (width, height), photo.path)], "annotations": records}
 
-    if labeller.settings:
-        tasks = [to_fit[first : first + BATCH] for first in range(0, len(to_fit), BATCH)]
-        fit = partial(fields_or_reason, settings=labeller.settings, height=labeller.height)
-        records = [record for chunk in chunks for record in chunk["annotations"]]
-        for record, fields in zip(records, chain.from_iterable(mapped(fit, tasks, None))):
-            record |= fields
-    return chunks
+
+def _label(labeller: Labeller, folder: Path, out: Path, shape: Shape | None, task: dict[int, Waiting]) -> list[str]:
+    """Write the chunk of each of some photos, by number. Returns what the user should be told of them."""
+    warnings: list[str] = []
+    for photos in _batches(folder, {number: each.photo for number, each in task.items()}, warnings):
+        for photo, dogs in zip(photos, labeller.find([photo.picture for photo in photos])):
+            write_json(task[photo.number].chunk, _chunk(labeller, photo, dogs, out, shape))
+            if not dogs:
+                warnings.append(f"{photo.name}: no dog found")
+    return warnings
 
 
 def _one_shape(labeller: Labeller, settings: Settings, folder: Path, paths: list[Path]) -> Shape:
     """The build of the dog that these photos were taken of."""
     sightings = []
-    for photos in _batches(folder, paths, evenly(range(len(paths)), FOR_THE_BUILD), quietly=True):
+    for photos in _batches(folder, dict(enumerate(evenly(paths, FOR_THE_BUILD))), []):
         for photo, dogs in zip(photos, labeller.find([photo.picture for photo in photos])):
             if (largest := _largest(dogs)) is not None:
                 sightings.append(_sighting(labeller, photo, dogs[largest][0]))
@@ -90,17 +99,15 @@ def _one_shape(labeller: Labeller, settings: Settings, folder: Path, paths: list
     return common_shape(sightings, settings)
 
 
-def _batches(folder: Path, paths: list[Path], indices: Iterable[int], quietly: bool = False) -> Iterator[list[Photo]]:
-    """The readable ones of these photos, some at a time."""
+def _batches(folder: Path, paths: dict[int, Path], warnings: list[str]) -> Iterator[list[Photo]]:
+    """The readable ones of these numbered photos, some at a time. Each other one adds to `warnings`."""
     batch = []
-    for index in indices:
-        path = paths[index]
+    for number, path in paths.items():
         try:
-            batch.append(Photo(index + 1, path.relative_to(folder).as_posix(), path, read_photo(path)))
+            batch.append(Photo(number, path.relative_to(folder).as_posix(), path, read_photo(path)))
         except InputError as error:
-            if not quietly:
-                log.warning("skipped %s", error)
-        if len(batch) == BATCH_PHOTOS or sum(photo.picture.nbytes for photo in batch) > BATCH_BYTES:
+            warnings.append(f"skipped {error}")
+        if sum(photo.picture.nbytes for photo in batch) > BATCH_BYTES:
             yield batch
             batch = []
     yield batch
@@ -135,12 +142,13 @@ def predict_all(source: Path, out: Path, same_dog: bool = False, **options: Any)
         if claim.done:
             return claim.folder
         shape = _one_shape(labeller, labeller.settings, folder, photos) if same_dog and labeller.settings else None
-        chunks, left = claim.unfinished(range(len(photos)))
-        for batch in _batches(folder, photos, progress([index for _, index in left], "predicting")):
-            for photo, chunk in zip(batch, _chunks(labeller, batch, claim.folder, shape)):
-                write_json(chunks[photo.number - 1], chunk)
-                if not chunk["annotations"]:
-                    log.warning("%s: no dog found", photo.name)
+        chunks, left = claim.unfinished(list(enumerate(photos, 1)))
+        waiting = [(number, Waiting(photo, chunk)) for chunk, (number, photo) in left]
+        tasks = [dict(waiting[first : first + A_TASK]) for first in range(0, len(waiting), A_TASK)]
+        label = partial(_label, labeller, folder, claim.folder, shape)
+        for warnings in mapped(label, tasks, "predicting", at_once() if len(photos) > FEW else 1):
+            for warning in warnings:
+                log.warning("%s", warning)
         chunks = [chunk for chunk in chunks if chunk.exists()]
         if not chunks:
             raise InputError(f"{source}: none of its photos can be read")

@@ -88,15 +88,12 @@ def fit_fields(fit: Fit, height: float) -> Record:
     }
 
 
-def fields_or_reason(dogs: Sequence[tuple[Sighting, Shape | None]], settings: Settings, height: float) -> list[Record]:
-    """The `fit_fields` of each of these dogs, or else why it could not be fitted. A given shape is kept."""
-    found = []
-    for dog, shape in dogs:
-        try:
-            found.append(fit_fields(fit_dog(dog.labels, settings, shape, dog.impression), height))
-        except InputError as error:
-            found.append({"accepted": False, "reason": str(error)})
-    return found
+def fields_or_reason(dog: Sighting, shape: Shape | None, settings: Settings, height: float) -> Record:
+    """The `fit_fields` of a dog, or else why it could not be fitted. A given shape is kept."""
+    try:
+        return fit_fields(fit_dog(dog.labels, settings, shape, dog.impression), height)
+    except InputError as error:
+        return {"accepted": False, "reason": str(error)}
 
 
 def fit_of(record: Record) -> Fit:

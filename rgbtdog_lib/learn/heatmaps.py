@@ -48,5 +48,5 @@ def by_cell(maps: PartMaps) -> Float[Tensor, "cell 24"]:
 
 def at_cells(labels: LabelMaps, side: int) -> Int[Tensor, "cell"]:
     """The label at the centre of each cell of maps with this many on a side, in the order of `by_cell`."""
-    centres = ((torch.arange(side) + 0.5) * labels.shape[-1] / side).long()
+    centres = ((torch.arange(side, device=labels.device) + 0.5) * labels.shape[-1] / side).long()
     return labels[:, centres][:, :, centres].long().flatten()

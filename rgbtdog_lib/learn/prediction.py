@@ -70,8 +70,8 @@ def _part_ids(
     window = Window.around(box)
     window = replace(window, size=min(int(window.side) + 1, FINEST))
     maps = F.interpolate(chances[None].contiguous(memory_format=torch.channels_last), window.size, mode="bilinear")[0]
-    is_dog = network.sharpened(maps[0].cpu().numpy(), window(photo)) < 0.5
-    part = maps[1:].max(0).indices.cpu().numpy() + 1
+    is_dog = network.sharpened(maps[0].numpy(), window(photo)) < 0.5
+    part = maps[1:].max(0).indices.numpy() + 1
 
     from_centre = abs((np.arange(window.size) + 0.5) / window.size - 0.5)
     columns, rows = from_centre < box[2:, None] / (2 * window.side) + PAST_THE_BOX
@@ -98,16 +98,19 @@ def predict_many(
         windows = [Window.around(box, network.size) for _, box in batch]
         crops = np.stack([window(photo) for window, (photo, _) in zip(windows, batch)])
         known = [dog.features[0] for dog in earlier[first : first + BATCH] if dog.features is not None]
-        decoded = network.decode(torch.from_numpy(crops).to(DEVICE), careful, torch.stack(known) if known else None)
+        at_hand = torch.stack(known).to(DEVICE) if known else None
+        decoded = network.decode(torch.from_numpy(crops).to(DEVICE), careful, at_hand)
+        places, confidence, chances = decoded.places.cpu(), decoded.confidence.cpu(), decoded.chances.cpu()
+        features = None if decoded.features is None else decoded.features.cpu()
         for index, (photo, box) in enumerate(batch):
             fields = found[first + index]
             if "keypoints" in network.tasks:
-                fields["keypoints"] = windows[index].back(network.size * decoded.places[index].cpu().numpy())
-                fields["confidence"] = decoded.confidence[index].cpu().numpy()
+                fields["keypoints"] = windows[index].back(network.size * places[index].numpy())
+                fields["confidence"] = confidence[index].numpy()
             if "parts" in network.tasks:
-                fields["parts"] = _part_ids(network, decoded.chances[index], photo, box)
-            if decoded.features is not None:
-                fields["features"] = decoded.features[index]
+                fields["parts"] = _part_ids(network, chances[index], photo, box)
+            if features is not None:
+                fields["features"] = features[index]
     return [Prediction(**fields) for fields in found]
 
 
