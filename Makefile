@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 PROFILE ?= quick
 CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 PY := .venv/bin/python

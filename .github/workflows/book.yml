@@ -16,9 +16,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
-      - run: sudo apt-get update && sudo apt-get install -y libgl1
       - run: make reproduce
       - run: make book
       - uses: actions/upload-artifact@v4
