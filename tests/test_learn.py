@@ -167,7 +167,8 @@ def test_two_processes_train_under_torchrun(tmp_path):
         [*launch, *words],
         check=True,
         timeout=180,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+        env=os.environ
+        | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "CUDA_VISIBLE_DEVICES": ""},
     )
     assert set(files_in(tmp_path / "out")) == {"job.json", "network.npz", "curves.png"}
     assert load_network(tmp_path / "out/network.npz").notes["steps"] == 3
@@ -230,7 +231,7 @@ def test_workers_label_a_large_folder_as_one_process_does(stand_ins, dogs, tmp_p
         shutil.copy(stand_ins.folder / dogs[number % len(dogs)].file_name, folder / f"{number:02d}.jpg")
     (folder / "damaged.jpg").write_text("damaged")
     shared = read_coco(predict_all(folder, tmp_path / "shared", weights="hourglass", cropped=True))
-    assert caplog.text.count("damaged.jpg") == 1
+    assert ["damaged.jpg" in message for message in caplog.messages] == [True]
     monkeypatch.setattr("rgbtdog_lib.capture.photos.at_once", lambda: 1)
     alone = read_coco(predict_all(folder, tmp_path / "alone", weights="hourglass", cropped=True))
     assert shared["images"] == alone["images"] and len(shared["annotations"]) == FEW

@@ -138,6 +138,7 @@ def train(
     within("steps", steps, 1, MAX_STEPS)
     within("seed", seed, 0, MAX_SEED)
     torch.manual_seed(seed)
+    torch.backends.cudnn.deterministic = True
     network = make()
     inputs = {
         "sets": fingerprint(*(path for examples in sets for path in examples.annotations)),
