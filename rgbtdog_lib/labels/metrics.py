@@ -81,7 +81,7 @@ def pck(hits: Sequence[np.ndarray], dogs: Sequence[LabelledDog], group: str = "A
 
 def iou(a: Mask, b: Mask) -> float:
     """Intersection over union, from 0 to 1."""
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return np.count_nonzero(a & b) / max(int(np.count_nonzero(a | b)), 1)
 
 
 def overlaps(predicted: np.ndarray, truth: np.ndarray, classes: int = len(CLASSES)) -> Int[np.ndarray, "2 class"]:

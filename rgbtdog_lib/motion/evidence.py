@@ -55,7 +55,7 @@ def broken(poses: Poses, random: np.random.Generator) -> Poses:
     poses = poses.copy()
     for pose, angle in zip(poses, random.uniform(np.pi / 4, np.pi / 2, len(poses))):
         if random.random() < 0.5:
-            name = random.choice(list(STRAIGHT))
+            name = str(random.choice(list(STRAIGHT)))
             pose[J[name], PITCH] = STRAIGHT[name] + np.sign(STRAIGHT[name]) * angle
         else:
             pose[J[f"Neck0{random.integers(1, 5)}"]] += random.choice([-1, 1]) * angle * ALONG_THE_NECK

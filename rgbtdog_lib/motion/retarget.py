@@ -50,7 +50,7 @@ def _paw_sliding(ours: Targets, captured: Targets, fps: float) -> Report:
     """How fast our paws and the capture's move while the capture's are planted."""
     our_speed, speed = (fps * np.linalg.norm(np.diff(paws[..., :2], axis=0), axis=-1) for paws in (ours, captured))
     planted = (speed < PLANTED_SPEED) & (captured[1:, :, 2] < PLANTED_HEIGHT)
-    count = max(planted.sum(), 1)
+    count = max(int(planted.sum()), 1)
     return {
         "paw sliding, cm/s": 100 * our_speed[planted].sum() / count,
         "sliding in the capture, cm/s": 100 * speed[planted].sum() / count,

@@ -20,7 +20,7 @@ class Fragments(NamedTuple):
 
 
 @compiled
-def _trilinear(cubes: np.ndarray, d: int, f: int, a: Any, b: Any, c: Any) -> tuple:
+def _trilinear(cubes: np.ndarray, d: int, f: Any, a: Any, b: Any, c: Any) -> tuple:
     """Face f's colour at barycentric (a, b, c), in single precision throughout."""
     top, one = np.float32(d - 1.001), np.float32(1)
     a, b, c = abs(a) * top, abs(b) * top, abs(c) * top

@@ -41,7 +41,7 @@ def _bvh_node(joint: int, offsets: np.ndarray) -> list[str]:
         return ["End Site", "{", f"  {offset}", "}"]
     channels = "CHANNELS 6 Xposition Yposition Zposition" if joint == ROOT else "CHANNELS 3"
     inside = [offset, " ".join([channels, *OUR_CHANNELS])]
-    inside += [line for child in np.flatnonzero(joint == PARENTS) for line in _bvh_node(child, offsets)]
+    inside += [line for child in np.flatnonzero(joint == PARENTS).tolist() for line in _bvh_node(child, offsets)]
     return [f"{'ROOT' if joint == ROOT else 'JOINT'} {JOINTS[joint]}", "{", *(f"  {line}" for line in inside), "}"]
 
 

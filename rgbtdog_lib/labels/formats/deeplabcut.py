@@ -64,7 +64,7 @@ def read_deeplabcut(path: Path, harvest: Harvest) -> None:
         raise ValueError("each body part needs an x column and then a y column")
 
     animals: dict[str, list[int]] = {}  # the x columns of each individual
-    for column in np.flatnonzero(np.array(coords) == "x"):
+    for column in np.flatnonzero(np.array(coords) == "x").tolist():
         animals.setdefault(header["individuals"][column] if "individuals" in header else "", []).append(column)
     if len(animals) > 1:
         animals.pop(NOT_AN_ANIMAL, None)
