@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import warnings
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
@@ -61,7 +63,10 @@ def _lpips() -> Any:
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="torchvision")  # of the old arguments that lpips gives it
-        metric = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        metric = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    # Its own file of layer weights is in a format so old that torch reads it only as code. We trust it as we do lpips.
+    layers = torch.load(Path(lpips.__file__).with_name("weights") / "v0.1/vgg.pth", "cpu", weights_only=False)
+    metric.load_state_dict(metric.state_dict() | layers)
     weights = pretrained(PERCEPTUAL).state_dict()
     metric.net.load_state_dict({k: weights[f"features.{k.split('.', 1)[1]}"] for k in metric.net.state_dict()})
     return metric.requires_grad_(False)
