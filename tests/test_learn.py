@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 from functools import partial
@@ -37,6 +38,7 @@ from rgbtdog_lib.learn.prediction import predict, predict_cropped
 from rgbtdog_lib.learn.scoring import against_labels, calibration
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.images import read_photo
+from rgbtdog_lib.store.pretrained import BACKBONE, DETECTOR, pretrained
 
 SMALL = partial(Hourglass, features=16, size=64)
 
@@ -244,6 +246,16 @@ def test_a_missing_model_is_named_before_anything_is_written(dogs, stand_ins, tm
     words = ("predict", stand_ins.folder / dogs[0].file_name, "--out", tmp_path / "out")
     assert "dinov2" in cli(*words, ok=False, env=offline) and not (tmp_path / "out").exists()
     assert "Dogs found: 1" in cli(*words, "--weights", "hourglass", "--cropped", env=offline)
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("name", [BACKBONE, DETECTOR])
+def test_a_model_that_is_at_hand_needs_no_network(name, monkeypatch):
+    first, asked = pretrained(name), []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: asked.append(address) or [])
+    monkeypatch.setattr(ssl.SSLSocket, "send", lambda *request: asked.append(request) or 1 / 0)  # an open connection
+    again = pretrained(name)
+    assert not asked and all(map(torch.equal, first.parameters(), again.parameters()))
 
 
 def test_a_stretched_margin_shows_no_edge_and_calls_no_dog_background():

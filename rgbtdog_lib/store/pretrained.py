@@ -32,16 +32,23 @@ def _downloading(name: str) -> Iterator[None]:
         ) from error
 
 
-def is_at_hand(name: str) -> bool:
-    """Whether one of MODELS has been downloaded already."""
+def _downloaded(name: str) -> str | None:
+    """The file of its weights, if it is on this computer."""
     from huggingface_hub import try_to_load_from_cache
 
-    return isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
+    found = try_to_load_from_cache(name, "model.safetensors")
+    return found if isinstance(found, str) else None
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether one of MODELS has been downloaded already."""
+    return _downloaded(name) is not None
 
 
 def pretrained(name: str, **options: Any) -> Any:
-    """One of MODELS, frozen. `options` are timm's."""
+    """One of MODELS, frozen. `options` are timm's. Once it is at hand, the network is not asked about it again."""
     model: Any
+    file = _downloaded(name)
     if name in _IN_TRANSFORMERS:
         import transformers
 
@@ -49,11 +56,13 @@ def pretrained(name: str, **options: Any) -> Any:
         transformers.logging.disable_progress_bar()
         if not hasattr(transformers, _IN_TRANSFORMERS[name]):
             raise InputError(f"model {name} needs a newer transformers than {transformers.__version__}")
+        kind = getattr(transformers, _IN_TRANSFORMERS[name])
         with _downloading(name):
-            model = getattr(transformers, _IN_TRANSFORMERS[name]).from_pretrained(name, use_safetensors=True)
+            model = kind.from_pretrained(name, use_safetensors=True, local_files_only=bool(file))
     else:
         import timm
 
+        options["pretrained_cfg_overlay"] = {"file": file} if file else None
         with _downloading(name):
             model = timm.create_model(name.removeprefix("timm/"), pretrained=True, **options)
     return model.eval().requires_grad_(False)
