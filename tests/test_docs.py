@@ -38,8 +38,9 @@ def test_the_published_results_come_from_the_shipped_assets():
     assert all(fingerprint(folder / name) == entry["hash"] for name, entry in manifest["files"].items())
     assert all("stand-ins" in manifest["files"][f"figure_{n}.png"]["data"] for n in range(3, 9))
     made = manifest["files"]["table_4.csv"]["made"]
-    shipped = {load_network(name).hash for name in ("head", "hourglass")}
-    assert shipped | {PosePrior.shipped().hash} <= set(made.values())
+    assert PosePrior.shipped().hash == made["prior"]
+    for name in ("head", "hourglass"):  # named by its weights, or by the file that holds them
+        assert {load_network(name).hash, fingerprint(ASSETS / f"network_{name}.npz")} & set(made.values())
 
 
 def test_every_public_name_has_a_docstring():

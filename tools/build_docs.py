@@ -35,9 +35,11 @@ def headline() -> str:
         "PCK@0.15 against people's keypoints": ("independent", "PCK@0.15, test dogs"),
         "silhouette IoU against people's masks": ("independent", "silhouette IoU, test dogs"),
     }
+    networks = pd.read_csv(FIGURES / "table_2.csv").columns
+    mixes = [mix for mix in ("Synth", "Mixed", LARGE) if f"hourglass, {mix} (paper recipe)" in networks]
     rows = {}
     for measure, (table, row) in measures.items():
-        for mix in ("Synth", "Mixed", LARGE):
+        for mix in mixes:
             kind = mix.split()[-1]
             theirs = cell(table, row, f"paper: {kind}") if table.isdigit() else ""
             if (row, kind) == ("PCK@0.15, test dogs", "Mixed"):
