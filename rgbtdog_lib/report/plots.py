@@ -6,7 +6,6 @@ import base64
 import html
 import io
 import textwrap
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -18,7 +17,6 @@ from matplotlib.patches import Patch
 
 from rgbtdog_lib.motion.gait import PAWS
 from rgbtdog_lib.report.pictures import GROUP_COLOURS
-from rgbtdog_lib.report.tables import study
 from rgbtdog_lib.store.images import Picture
 
 # In inches.
@@ -117,15 +115,6 @@ def chart(panels: Mapping[str, Mapping[str, tuple[Any, Any]]], xlabel: str, capt
             axes.legend(frameon=False)
 
     return Shown(draw, CHART, caption, len(panels))
-
-
-def study_chart(name: str, xlabel: str) -> Shown:
-    """A study whose rows are numbers, and whose columns are named "panel: line"."""
-    table, panels = study(name), defaultdict[str, dict](dict)
-    for title, column in table.frame.items():
-        panel, _, line = str(title).partition(": ")
-        panels[panel][line] = column.index, column
-    return chart(panels, xlabel, table.caption)
 
 
 def gait_chart(table: pd.DataFrame, caption: str) -> Shown:
