@@ -22,7 +22,7 @@ from rgbtdog_lib.fit.track import Sighting, fit_stretch
 from rgbtdog_lib.labels.landmarks import keypoints_3d, labelled_rendering
 from rgbtdog_lib.labels.records import read_coco
 from rgbtdog_lib.motion import gait
-from rgbtdog_lib.motion.authored import authored_clip
+from rgbtdog_lib.motion.authored import TAKES, authored_clip
 from rgbtdog_lib.motion.bvh import read_bvh
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.renderer import render
@@ -137,6 +137,19 @@ def test_legs_that_were_taken_for_each_other_are_put_back():
     assert (tangled[apart].parts == part_ids("right_hind")).all()
     for ours, true in zip(untangled(tangled), looks):
         assert (ours.keypoints == true.keypoints).all() and (ours.parts == true.parts).all()
+
+
+def test_the_stride_is_found_when_left_and_right_are_mixed_up(random):
+    trot = authored_clip("trot", TAKES + 1)
+    times = np.arange(len(trot)) / trot.fps
+    true = gait.stride_time(trot.joints, times, 0.5)
+    for ahead_is_left in (True, random.random((len(trot), 2)) < 0.5):
+        joints, reaches = trot.joints.copy(), gait.reaches(trot.joints)
+        for pair, is_swapped in zip(
+            np.reshape(TOES, (2, 2)), ((reaches[:, ::2] > reaches[:, 1::2]) != ahead_is_left).T
+        ):
+            joints[np.ix_(is_swapped, pair)] = joints[np.ix_(is_swapped, pair[::-1])]
+        assert gait.stride_time(joints, times, 0.5) == pytest.approx(true, rel=0.05)
 
 
 def test_angles_contacts_and_strides_of_known_motion():
