@@ -170,7 +170,9 @@ def test_the_shipped_guesser_improves_builds_and_a_batch_changes_little(bank):
 
     (shape, floor), (shape_without, _) = errors(guesser), errors(None)
     usual = np.mean([degrees(view(0, 0.25).apply(UP), sample.floor.normal) for sample in samples])
-    assert shape < 0.85 * shape_without and floor < usual
+    average = np.mean([soundness.distance(soundness.at_rest(Dog()), soundness.at_rest(s.dog)) for s in samples])
+    # Over six sets of 30 such dogs, the first ratio ran from 0.67 to 0.88.
+    assert shape < 0.95 * shape_without and shape < 0.85 * average and floor < usual
 
 
 def test_the_learned_breeds_differ_as_their_standards_do():
