@@ -1,9 +1,11 @@
+import html
 import json
 import os
 from pathlib import Path
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 
 from rgbtdog_lib import PosePrior
@@ -12,6 +14,7 @@ from rgbtdog_lib.labels.records import read_coco
 from rgbtdog_lib.motion.authored import authored_clips
 from rgbtdog_lib.report import page
 from rgbtdog_lib.report.exercises import verdict
+from rgbtdog_lib.report.tables import Table
 from rgbtdog_lib.store.lessons import Lesson
 from rgbtdog_lib.store.runs import Run
 from rgbtdog_lib.widgets.latent import latent_explorer
@@ -70,6 +73,11 @@ def test_latent_sliders_are_named_by_what_they_move():
         "forward",
         "back",
     }
+
+
+def test_a_measures_name_is_not_shown_as_an_email_address():
+    shown = Table(pd.DataFrame({"PCK@0.15": [1.0]}), "By PCK@0.15.")._repr_markdown_()
+    assert "@" not in shown and html.unescape(shown).count("PCK@0.15") == 2
 
 
 def test_the_report_names_every_rejected_fit(fitted, tmp_path, monkeypatch):

@@ -39,7 +39,8 @@ class Table:
         return self.frame.astype(object).apply(lambda column: column.map(text))
 
     def _repr_markdown_(self) -> str:
-        return f"{self.rounded.to_markdown(disable_numparse=True)}\n\n{self.caption}\n"
+        text = f"{self.rounded.to_markdown(disable_numparse=True)}\n\n{self.caption}\n"
+        return text.replace("@", "&#64;")  # Jupyter would take PCK@0.15 for an email address
 
 
 def interval_text(rows: np.ndarray, statistic: Callable[[np.ndarray], float] = mean) -> str:

@@ -17,17 +17,14 @@ from rgbtdog_lib.report.pictures import heading
 from rgbtdog_lib.store.images import Picture
 
 COAT_SIDE = 512  # pixels, which keeps a notebook small
-GAMMA, EXPOSURE = 2.2, 0.55  # undo the page's own contrast, and its strong lamp; by eye
 AZIMUTH, ELEVATION, DISTANCE = 1.1, 0.2, 1.0  # radians round from ahead of the dog, and up; and times its diagonal
 
 
 def turnable(dog: Dog, atlas: Picture, caption: str) -> HTML:
     """A dog in the world's frame, in the coat of this UV map."""
     points, corners = dog.points(), dog.body.faces.ravel()
-    coat = Image.fromarray(atlas).resize((COAT_SIDE, COAT_SIDE)).point(lambda level: 255 * (level / 255) ** (1 / GAMMA))
-    fur = trimesh.visual.material.PBRMaterial(
-        baseColorTexture=coat, baseColorFactor=[EXPOSURE] * 3 + [1.0], metallicFactor=0.0, roughnessFactor=0.9
-    )
+    coat = Image.fromarray(atlas).resize((COAT_SIDE, COAT_SIDE))
+    fur = trimesh.visual.material.PBRMaterial(baseColorTexture=coat, metallicFactor=0.0, roughnessFactor=0.9)
     mesh = trimesh.Trimesh(
         points[corners][:, TO_GLTF],
         np.arange(len(corners)).reshape(-1, 3),
