@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from torch.utils.data import DataLoader
 
 from rgbtdog_lib import InputError, LiveSet, PosePrior, StoredSet, authored_coat, fit_dog, read_labels
-from rgbtdog_lib.body.skeleton import MIRROR_PARTS, UNKNOWN, mirror_pose
+from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, MIRROR_PARTS, UNKNOWN, J, mirror_pose
 from rgbtdog_lib.datasets import gather, synth
 from rgbtdog_lib.datasets.gather import gather_sources
 from rgbtdog_lib.datasets.pgt import pgt_parts
@@ -27,6 +27,7 @@ from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.collection import splits
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.masks import decode_mask, encode_mask
+from rgbtdog_lib.labels.metrics import SIGMAS
 from rgbtdog_lib.labels.records import dog_of, read_coco
 from rgbtdog_lib.learn.crops import Batch
 from rgbtdog_lib.motion.authored import authored_clip
@@ -65,9 +66,11 @@ def test_pycocotools_scores_the_set_against_itself(stored):
         [{key: a[key] for key in ("image_id", "category_id", "keypoints")} | {"score": 1} for a in truth.anns.values()]
     )
     scorer = COCOeval(truth, found, "keypoints")
-    scorer.params.kpt_oks_sigmas = np.full(43, 0.05)
+    scorer.params.kpt_oks_sigmas = SIGMAS
     scorer.evaluate(), scorer.accumulate(), scorer.summarize()
     assert scorer.stats[0] == pytest.approx(1)
+    assert (SIGMAS[MIRROR_JOINTS] == SIGMAS).all()
+    assert SIGMAS[[J["TailBase"], J["TailEnd"], J["LeftForeArm"]]].tolist() == [0.035, 0.089, 0.079]
 
 
 def test_a_flipped_example_is_the_mirrored_dog(bank):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -218,6 +218,9 @@ def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape 
         steps.append(objective.dog(unknowns))
     if "colour" in objective.active:
         # The coat first: beside the far stiffer pose it would never get to move.
+        # LPIPS hardly minds hue, and from the mean coat it invents patches. So it starts from the pixels' own best.
+        by_pixels = Objective(labels, camera, replace(settings, perceptual=False))
+        by_pixels.minimise(unknowns, COLOUR_STAGE, only="gamma")
         objective.minimise(unknowns, COLOUR_STAGE, only="gamma")
         objective.minimise(unknowns, COLOUR_STAGE)
         steps.append(objective.dog(unknowns))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from rgbtdog_lib.body.skeleton import N_JOINTS, PARTS, UNKNOWN, J, part_ids, span
+from rgbtdog_lib.body.skeleton import JOINTS, N_JOINTS, PARTS, UNKNOWN, J, part_ids, span
 from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import LANDMARKS
 from rgbtdog_lib.labels.masks import Mask
@@ -21,6 +21,22 @@ FOLD_EYES[len(CLASSES) : len(PARTS)] = PARTS.index("head")
 
 JOINT_REACH = 0.2  # of the distance from the head to the front paws: Table 2's threshold
 RESAMPLES = 1000
+
+# COCO's sigma of each joint, for OKS. No two people have labelled our joints, so none is measured: each is AP-10K's for
+# the nearest point that it has. Tails get that of its hind paws, which swing as widely.
+_SIGMAS = {
+    0.026: ("Nose",),
+    0.035: ("Neck", "Head", "Ear", "TailBase"),
+    0.062: ("Hand", "Finger"),
+    0.072: ("Wrist",),
+    0.079: ("Shoulder", "Arm"),
+    0.087: ("Ankle",),
+    0.089: ("Foot", "Toe", "Tail"),
+    0.107: ("Root", "Spine", "Leg"),
+}
+SIGMAS = np.array(
+    [next(sigma for sigma, words in _SIGMAS.items() if any(word in joint for word in words)) for joint in JOINTS]
+)
 
 JOINT_GROUPS = {  # the rows of Table 2
     "Spine": span("Root", "Spine02"),
