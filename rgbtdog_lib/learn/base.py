@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +29,6 @@ HALF = DEVICE.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", 
 IMAGENET_MEAN, IMAGENET_SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)  # RGB, of 255: what DINOv2 and DETR expect
 # Adam forgets old gradients' sizes ten times sooner than by default, since our runs last only thousands of steps.
 BETAS = (0.9, 0.99)
-ADAM: dict[str, Any] = {"betas": BETAS, "fused" if DEVICE.type == "cuda" else "foreach": True}  # the faster for each
 PEAK_RATE = 2e-3  # in the usual range for a small network
 WARM_UP_STEPS, WARM_UP_SHARE = 40, 1 / 8  # whichever is shorter: transformers are usually warmed up
 DECAY_SHARE = 2 / 3  # of the run, at its end, over which the rate falls to nothing
@@ -85,14 +83,9 @@ def scheduled(step: int, steps: int) -> float:
     return PEAK_RATE * min(warming, 1, decaying)
 
 
-@cache
-def _usual_colours(device: torch.device) -> Float[Tensor, "2 3"]:
-    return torch.tensor([IMAGENET_MEAN, IMAGENET_SPREAD], device=device)
-
-
 def normalised(images: Images) -> Float[Tensor, "batch 3 size size"]:
     """With about zero mean and unit spread, and the channels first."""
-    mean, spread = _usual_colours(images.device)
+    mean, spread = torch.tensor([IMAGENET_MEAN, IMAGENET_SPREAD], device=images.device)
     return ((images - mean) / spread).permute(0, 3, 1, 2)
 
 

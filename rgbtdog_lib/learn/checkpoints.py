@@ -40,7 +40,4 @@ def resume(path: Path, network: Network, optimiser: Optimizer) -> tuple[int, His
         groups.setdefault(group, {})[name] = torch.tensor(value)
     network.load_state_dict(groups.pop("network"))
     optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(key): state for key, state in groups.items()}})
-    for parameter, state in optimiser.state.items():  # fused Adam needs its moments laid out in memory as the weights
-        for name in ("exp_avg", "exp_avg_sq"):
-            state[name] = torch.empty_like(parameter).copy_(state[name])
     return notes["step"], notes["history"]

@@ -23,7 +23,7 @@ from rgbtdog_lib.datasets.sampling import INGREDIENTS, Sources, draw_sample
 from rgbtdog_lib.fit.impression import line_of_sight
 from rgbtdog_lib.labels.breed_photos import BreedPhoto
 from rgbtdog_lib.labels.masks import Box, box_of
-from rgbtdog_lib.learn.base import ADAM, DEVICE, scheduled
+from rgbtdog_lib.learn.base import BETAS, DEVICE, scheduled
 from rgbtdog_lib.learn.guesser import Guesser, Guesses, glances_of
 from rgbtdog_lib.learn.head import WEIGHT_DECAY, Head, backbone_features
 from rgbtdog_lib.learn.prediction import BATCH as CROPS
@@ -166,7 +166,7 @@ def train_guesser(lessons: Sequence[Lesson], steps: int, seed: int = 0, *, out: 
 def _trained(lessons: Sequence[Lesson], steps: int, seed: int) -> Guesser:
     torch.manual_seed(seed)
     random, guesser = np.random.default_rng(seed), Guesser().to(DEVICE)
-    optimiser = torch.optim.AdamW(guesser.parameters(), weight_decay=WEIGHT_DECAY, **ADAM)
+    optimiser = torch.optim.AdamW(guesser.parameters(), betas=BETAS, weight_decay=WEIGHT_DECAY, foreach=True)
     glances = [glance for lesson in lessons for glance in lesson.glances]
     # By its content, so that a picture which a lesson repeats is a judge every time or never.
     is_judge = np.array([crc32(glance.tobytes()) % JUDGE_EVERY == 0 for glance in glances])

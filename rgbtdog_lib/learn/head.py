@@ -16,7 +16,7 @@ from rgbtdog_lib.datasets.examples import NO_OUTLINE, SURE_OUTLINE
 from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
 from rgbtdog_lib.labels.metrics import CLASSES
 from rgbtdog_lib.learn.base import (
-    ADAM,
+    BETAS,
     DEVICE,
     HALF,
     PEAK_RATE,
@@ -201,7 +201,7 @@ class Head(Network):
 
     def optimiser(self) -> torch.optim.Optimizer:
         """AdamW."""
-        return torch.optim.AdamW(self.parameters(), PEAK_RATE, weight_decay=WEIGHT_DECAY, **ADAM)
+        return torch.optim.AdamW(self.parameters(), PEAK_RATE, BETAS, weight_decay=WEIGHT_DECAY, foreach=True)
 
     def learning_rate(self, step: int, steps: int) -> float:
         """As `scheduled`."""

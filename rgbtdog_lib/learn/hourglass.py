@@ -12,7 +12,7 @@ from rgbtdog_lib.labels.layouts import KEYPOINTS
 from rgbtdog_lib.labels.metrics import CLASSES
 from rgbtdog_lib.learn.augment import augmented
 from rgbtdog_lib.learn.base import (
-    ADAM,
+    BETAS,
     TASKS,
     Decoded,
     Features,
@@ -141,7 +141,7 @@ class Hourglass(Network):
 
     def optimiser(self) -> torch.optim.Optimizer:
         """Adam."""
-        return torch.optim.AdamW(self.parameters(), RATE, weight_decay=0, **ADAM)
+        return torch.optim.AdamW(self.parameters(), RATE, BETAS, weight_decay=0, foreach=True)
 
     def learning_rate(self, step: int, steps: int) -> float:
         """Constant, as in the paper; or as `scheduled`, if it was made with `decays`."""

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -42,22 +41,10 @@ def rank() -> int:
     return int(os.environ.get("RANK", 0))
 
 
-def _on_device(batch: Batch) -> tuple[tuple[Tensor, ...], dict[str, Tensor]]:
-    """The network's inputs, and all of the batch's arrays by name."""
-    given = {name: torch.from_numpy(array).to(DEVICE) for name, array in batch.arrays().items()}
-    return tuple(given[name] for name in ("images", "features") if name in given), given
-
-
-def _as_one_graph(network: Network, example: Batch) -> None:
-    """On a GPU, starting a small network's many kernels takes longer than running them. Record them, to replay."""
-    state = deepcopy(network.state_dict())
-    torch.cuda.make_graphed_callables(network, _on_device(example)[0])
-    network.load_state_dict(state)  # the rehearsals moved batch normalisation's statistics
-
-
 def batch_losses(network: Network, batch: Batch, model: nn.Module | None = None) -> dict[str, Tensor]:
     """Each task's loss, averaged over the stacks. `model` is the network's distributed wrapper, if it has one."""
-    inputs, given = _on_device(batch)
+    given = {name: torch.from_numpy(array).to(DEVICE) for name, array in batch.arrays().items()}
+    inputs = [given[name] for name in ("images", "features") if name in given]
     with fastest_precision():
         outputs = (model or network)(*inputs)
     places = given["keypoints"].float() / network.size
@@ -76,8 +63,6 @@ def descend(
     model = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
     seconds = {name: history[-1][name] if history else 0.0 for name in ("seconds", "loading seconds")}
     network.train()
-    if DEVICE.type == "cuda" and model is network:
-        _as_one_graph(network, draw_batch(sets, shares, BATCH, np.random.default_rng(seed)))
     left = range(first, steps)
     for step in left if rank() else progress(left, "training"):
         start = time.perf_counter()
