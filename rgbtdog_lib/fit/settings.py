@@ -25,7 +25,7 @@ class Settings:
     """Spreads are the fast solver's standard deviations, chosen on the training and validation dogs."""
 
     prior: PosePrior = field(default_factory=PosePrior.shipped, repr=False)
-    # On 351 validation and spare dogs, "both" places hidden keypoints best, by about a point: see `make studies`.
+    # On 351 validation and spare dogs, "both" places hidden keypoints best, though within noise: see `make studies`.
     kind: str | None = None  # one of PRIORS; None is "both" for the fast solver, and the paper's "vae" for the other
     off: tuple[str, ...] = ()  # of TERMS
     solver: str = "fast"  # or "reference"
