@@ -13,8 +13,9 @@ endif
 reproduce: .venv/installed
 	$(PY) -m rgbtdog_lib reproduce --profile $(PROFILE)
 
+# Two files at a time, on a thread each, take less time than one on two threads.
 test: .venv/dev
-	$(PY) -m pytest -q
+	OMP_NUM_THREADS=1 $(PY) -m pytest -q -n 2 --dist loadfile
 
 lint: .venv/dev
 	$(PY) -m ruff check .
