@@ -22,7 +22,7 @@ from rgbtdog_lib.fit.track import Sighting, fit_stretch
 from rgbtdog_lib.labels.landmarks import keypoints_3d, labelled_rendering
 from rgbtdog_lib.labels.records import read_coco
 from rgbtdog_lib.motion import gait
-from rgbtdog_lib.motion.authored import TAKES, authored_clip
+from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.motion.bvh import read_bvh
 from rgbtdog_lib.render.camera import Camera, framed, view
 from rgbtdog_lib.render.renderer import render
@@ -140,14 +140,12 @@ def test_legs_that_were_taken_for_each_other_are_put_back():
 
 
 def test_the_stride_is_found_when_left_and_right_are_mixed_up(random):
-    trot = authored_clip("trot", TAKES + 1)
-    times = np.arange(len(trot)) / trot.fps
-    true = gait.stride_time(trot.joints, times, 0.5)
-    for ahead_is_left in (True, random.random((len(trot), 2)) < 0.5):
-        joints, reaches = trot.joints.copy(), gait.reaches(trot.joints)
-        for pair, is_swapped in zip(
-            np.reshape(TOES, (2, 2)), ((reaches[:, ::2] > reaches[:, 1::2]) != ahead_is_left).T
-        ):
+    times, reaches = np.arange(len(TROT)) / TROT.fps, gait.reaches(TROT.joints)
+    true = gait.stride_time(TROT.joints, times, 0.5)
+    for ahead_is_left in (True, random.random((len(TROT), 2)) < 0.5):
+        joints = TROT.joints.copy()
+        swaps = (reaches[:, ::2] > reaches[:, 1::2]) != ahead_is_left
+        for pair, is_swapped in zip(np.reshape(TOES, (2, 2)), swaps.T):
             joints[np.ix_(is_swapped, pair)] = joints[np.ix_(is_swapped, pair[::-1])]
         assert gait.stride_time(joints, times, 0.5) == pytest.approx(true, rel=0.05)
 
