@@ -218,9 +218,10 @@ def solve(labels: LabelledDog, camera: Camera, settings: Settings, shape: Shape 
         steps.append(objective.dog(unknowns))
     if "colour" in objective.active:
         # The coat first: beside the far stiffer pose it would never get to move.
-        # LPIPS hardly minds hue, and from the mean coat it invents patches. So it starts from the pixels' own best.
-        by_pixels = Objective(labels, camera, replace(settings, perceptual=False))
-        by_pixels.minimise(unknowns, COLOUR_STAGE, only="gamma")
+        if settings.perceptual:
+            # LPIPS hardly minds hue, and from the mean coat it invents patches. So it starts from the pixels' own best.
+            by_pixels = Objective(labels, camera, replace(settings, perceptual=False))
+            by_pixels.minimise(unknowns, COLOUR_STAGE, only="gamma")
         objective.minimise(unknowns, COLOUR_STAGE, only="gamma")
         objective.minimise(unknowns, COLOUR_STAGE)
         steps.append(objective.dog(unknowns))
