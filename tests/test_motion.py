@@ -106,6 +106,13 @@ def test_a_real_clip_is_as_good_alone_whether_the_dog_lies_or_stands(data, name)
         assert alone < max(2, with_set)
 
 
+def test_a_run_at_few_frames_a_second_is_followed_nearly_as_well(data):
+    bvh = read_bvh(data / "mocap/labrador/dog_quad_walkrun_001.bvh")
+    performer = calibrate([bvh], Body.load())
+    at_60, at_15 = (retarget(bvh, performer, stride)[1]["joint error, % of body length"] for stride in (2, 8))
+    assert at_15 < 1.2 * at_60
+
+
 def test_a_head_that_was_captured_upside_down_is_righted(data):
     clip = read_clip(data / "mocap/labrador/dog_quad_walkrun_001.bvh")
     crowns = [Rig.of(Body.load()).world_rotations(x)[JOINTS.index("Head")][2, 2] for x in clip.vectors[:500]]

@@ -30,7 +30,8 @@ TO_REST = _free(0, (0.022 / (UPPER - LOWER)[MOVING].clip(max=2.0)) ** 2)
 TO_LAST_FRAME = _free(1e-8, 0.012**2)
 
 COLD_STEPS = 20  # from the rest pose
-WARM_STEPS = 2  # from the frame before, which is nearly right
+WARM_STEPS = 2  # at least, from the frame before, which is nearly right
+STEPS_A_SECOND = 90  # of a capture: with fewer, the poses lag behind a running dog
 RETRY_EVERY = 30  # frames between checks that no limb is caught the wrong way round
 RETRY_ABOVE = 0.008  # squared metres of cost: a well matched frame has a fraction of this
 RETRY_GAIN = 0.6  # a fresh start replaces the tracked pose only if it is this much cheaper, since it jumps
@@ -46,8 +47,11 @@ _OTHER_LOW_JOINTS = np.concatenate([WRISTS_AND_HOCKS, span("Tail2", "TailEnd"), 
 class Solver:
     """Gauss-Newton for one frame at a time. The markers are the points that start `rig`."""
 
-    def __init__(self, rig: Rig, shape: Shape, weights: Float[np.ndarray, "marker"]) -> None:
+    def __init__(
+        self, rig: Rig, shape: Shape, weights: Float[np.ndarray, "marker"], warm_steps: int = WARM_STEPS
+    ) -> None:
         self.rig = rig
+        self.warm_steps = warm_steps
         self.weights = weights
         self.standing = np.append(np.zeros(FIRST_SHAPE), shape)
         self.rest = rig.rest(self.standing)
@@ -87,7 +91,7 @@ class Solver:
         """The cost and the pose, from the frame `before` or else from the rest pose."""
         x = self.placed(target) if before is None else _unwound(before)
         last = x[FREE]
-        for step in range(COLD_STEPS if before is None else WARM_STEPS):
+        for step in range(COLD_STEPS if before is None else self.warm_steps):
             misses, rows = self.residuals(x, target)
             free = x[FREE]
             gradient = rows.T @ misses + TO_REST * free
@@ -121,11 +125,20 @@ def solve_apart(
     return np.stack([solver.descend(target)[1] for target in targets])
 
 
+def steps_between(fps: float) -> int:
+    """How many steps it takes to follow a capture from one frame to the next."""
+    return int(np.clip(np.ceil(STEPS_A_SECOND / fps), WARM_STEPS, COLD_STEPS))
+
+
 def solve(
-    rig: Rig, shape: Shape, targets: Float[np.ndarray, "frame marker 3"], weights: Float[np.ndarray, "marker"]
+    rig: Rig,
+    shape: Shape,
+    targets: Float[np.ndarray, "frame marker 3"],
+    weights: Float[np.ndarray, "marker"],
+    steps: int = WARM_STEPS,
 ) -> Float[np.ndarray, "frame parameter"]:
-    """The same for the frames of one clip, each started from the one before."""
-    solver = Solver(rig, shape, weights)
+    """The same for the frames of one clip, each `steps` steps from the one before."""
+    solver = Solver(rig, shape, weights, steps)
     solved = np.empty((len(targets), len(solver.standing)))
     x = None
     for frame, target in enumerate(targets):

@@ -77,9 +77,9 @@ def retarget(bvh: Bvh, performer: Performer, stride: int = 1) -> tuple[Clip, Rep
     targets = np.apply_along_axis(lambda track: np.interp(frames, sound, track[sound]), 0, targets)
     targets[..., :2] -= targets[0, 0, :2].copy()  # start above the origin
 
-    rig = performer.rig
-    vectors = ik.solve(rig, performer.shape, targets, performer.weights)
-    clip = Clip(bvh.path.stem, bvh.path.parent.name, bvh.fps / stride, vectors)
+    rig, fps = performer.rig, bvh.fps / stride
+    vectors = ik.solve(rig, performer.shape, targets, performer.weights, ik.steps_between(fps))
+    clip = Clip(bvh.path.stem, bvh.path.parent.name, fps, vectors)
 
     rest, count = rig.rest(vectors[0]), len(performer.ours)
     markers = np.stack([rig.pose(x, rest)[:count] for x in vectors])
