@@ -21,12 +21,11 @@ from pathlib import Path
 import numpy as np
 from breed_traits import carriage_of, heights_of, with_traits
 
-from rgbtdog_lib.body.template import Body
 from rgbtdog_lib.coat.photographed import PhotoCoats
-from rgbtdog_lib.datasets.gather import MAX_COATS, STRIDE, lifted_coats, shows_its_coat
+from rgbtdog_lib.datasets.gather import MAX_COATS, lifted_coats, training_material
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.fit.coat import coat_in_view, lift_coat
-from rgbtdog_lib.fit.fitting import Fit, fit_dog
+from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.breed_photos import BreedPhoto, breed_photos
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.learn import breeds
@@ -40,12 +39,9 @@ from rgbtdog_lib.learn.guesser_training import (
     train_guesser,
 )
 from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.motion.retarget import retarget_all
-from rgbtdog_lib.motion.variety import PoseBank, held_out
+from rgbtdog_lib.motion.variety import PoseBank
 from rgbtdog_lib.store.files import ASSETS, save_arrays
-from rgbtdog_lib.store.parallel import mapped
 from rgbtdog_lib.store.runs import Run
-from rgbtdog_lib.store.sources import captured_dogs
 
 FIRST_RENDERS, SECOND_RENDERS = 6000, 9000
 POSTURE_REPEATS = 5  # so few photos have a posture that they would else be drowned
@@ -69,13 +65,11 @@ TEN = (
 
 def first_sources(data: Path) -> Sources:
     """Captured poses and real places, with the coats of the labelled training dogs, and no breeds yet."""
-    photos = Collection(data / "photos")
-    clips, _ = retarget_all(captured_dogs(data), Body.load(), STRIDE)
-    fits = mapped(fit_dog, list(filter(shows_its_coat, photos.of_split("train"))), "fitting, for coats")
+    clips, fits = training_material(data)
     good = [fit for fit in fits if fit.reason is None]
     space = PhotoCoats.of(*map(np.stack, zip(*(coat_in_view(fit, fit.labels.picture()) for fit in good))))
-    poses = PoseBank.of(held_out(clips)[0])
-    return Sources(poses, tuple(photos.backgrounds()), lifted_coats(good, space), photo_coats=space)
+    places = tuple(Collection(data / "photos").backgrounds())
+    return Sources(PoseBank.of(clips), places, lifted_coats(good, space), photo_coats=space)
 
 
 def photo_lesson(photos: list[BreedPhoto], glances: np.ndarray, builds: breeds.Builds) -> Lesson:

@@ -73,6 +73,14 @@ def sources_of(clips: Sequence[Clip], fits: Sequence[Fit] = (), backgrounds: Seq
     return replace(sources, breeds=breeds, photo_coats=PhotoCoats.shipped())
 
 
+def training_material(data: Path, jobs: int | None = None) -> tuple[list[Clip], list[Fit]]:
+    """The data folder's training clips, and the fits of those of its training dogs that show their coats."""
+    require(data, "photos/stanford_extra", "photos/animal_pose", "photos/backgrounds")
+    clips, _ = retarget_all(captured_dogs(data), Body.load(), STRIDE, jobs)
+    dogs = list(filter(shows_its_coat, Collection(data / "photos").of_split("train")))
+    return held_out(clips)[0], list(mapped(fit_dog, dogs, "fitting, for coats", jobs))
+
+
 def gather_sources(data: Path | None, backgrounds: Path | None = None, jobs: int | None = None) -> Sources:
     """For the command: from the training split of the data folder if there is one, else authored poses and coats."""
     places = photos_in(backgrounds) if backgrounds else []
@@ -80,9 +88,5 @@ def gather_sources(data: Path | None, backgrounds: Path | None = None, jobs: int
         raise InputError(f"{backgrounds}: holds no photo")
     if data is None:
         return sources_of(authored_clips(), (), places)
-    require(data, "photos/stanford_extra", "photos/animal_pose", "photos/backgrounds")
-    photos = Collection(data / "photos")
-    clips, _ = retarget_all(captured_dogs(data), Body.load(), STRIDE, jobs)
-    dogs = list(filter(shows_its_coat, photos.of_split("train")))
-    fits = list(mapped(fit_dog, dogs, "fitting, for coats", jobs))
-    return sources_of(held_out(clips)[0], fits, places or photos.backgrounds())
+    clips, fits = training_material(data, jobs)
+    return sources_of(clips, fits, places or Collection(data / "photos").backgrounds())
