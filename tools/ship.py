@@ -1,4 +1,4 @@
-"""Ship the laptop run's networks, and draw the docs' pictures: python tools/ship.py DATA"""
+"""Ship the laptop run's long hourglass, and draw the docs' pictures: python tools/ship.py DATA"""
 
 from __future__ import annotations
 
@@ -59,10 +59,9 @@ if __name__ == "__main__":
     clips = [clip for split in run.need("clips").values() for clip in split]
     files = run.need("networks")  # before any asset changes, which would make the run stale
     validation = photos_of(run).of_split("val") + photos_of(run).sample("val")
-    for name, trained in {"head": "our head", "hourglass": "long hourglass"}.items():
-        network = load_network(files[f"{trained}, model-labelled Mixed (rich recipe)"][0])
-        network.notes["calibration"] = calibration(network, validation)
-        network.save(ASSETS / f"network_{name}.npz")
+    hourglass = load_network(files["long hourglass, model-labelled Mixed (rich recipe)"][0])
+    hourglass.notes["calibration"] = calibration(hourglass, validation)
+    hourglass.save(ASSETS / "network_hourglass.npz")
     trotting(ROOT / "docs/images/trotting.webp")
     breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]
     coats = [portrait(Dog.of_breed("labrador"), authored_coat(name, 8), size=400) for name in COATS]

@@ -1,7 +1,7 @@
 """The ablations that do not fit in a run of the paper: python tools/studies.py DATA [NAME ...]
 
 Each writes a small CSV file into assets/studies, with its method on the first line. The notebooks
-show them. Only `in_3d` and `video` look at test data.
+show them. Only `shipped`, `in_3d` and `video` look at test data.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ import pandas as pd
 from study_breeds import breeds
 from study_in_3d import in_3d
 from study_self_training import self_training
+from study_shipped import shipped
 from study_video import video
 
 from rgbtdog_lib.datasets.examples import Examples, LiveSet, StoredSet
@@ -180,6 +181,7 @@ if __name__ == "__main__":
             priors,
             prior_choice,
             acceptance,
+            shipped,
             in_3d,
             breeds,
             colour,

@@ -76,8 +76,8 @@ def _on_renders(guesses: list[tuple[Sample, Dog, Floor]]) -> dict[str, float]:
 def in_3d(run: Run) -> dict[str, dict[str, float]]:
     """`predict --cropped --fit` on Stanford Dogs' test crops, rejected fits included; and on 120 renders of no breed,
     in held-out poses, with close-ups and occluders. A paw is on the floor within 4 cm, at 0.5 m high. The breed is one
-    of ten, by the nearest mean of the other photos, so chance is 10%; the third guesser was never told their builds.
-    The last column never looks: it is the mean shape, on the usual floor."""
+    of ten, by the nearest mean of the other photos, so chance is 10%. The last column never looks: it is the mean
+    shape, on the usual floor."""
     photos = [photo for photo in breed_photos(run.data / "photos", "test") if photo.breed in TEN or photo.posture]
     _, unseen = held_out(retarget_all(captured_dogs(run.data), Body.load(), STRIDE)[0])
     sources = Sources(PoseBank.of(unseen), tuple(Collection(run.data / "photos").backgrounds()))
@@ -86,11 +86,9 @@ def in_3d(run: Run) -> dict[str, dict[str, float]]:
     pictures = [photo.picture() for photo in photos] + [sample.image for sample in samples]
     found = predict_many_cropped([load_network()], pictures)
 
-    guessers = {
-        "no guesser": None,
-        "the guesser": Guesser.load(),
-        "ten breeds left out": Guesser.load(run.folder / WITHOUT_THE_TEN),
-    }
+    guessers = {"no guesser": None, "the guesser": Guesser.load()}
+    if (withheld := run.folder / WITHOUT_THE_TEN).exists():  # `build_breeds.py` leaves it there
+        guessers["ten breeds left out"] = Guesser.load(withheld)
     columns = {}
     for name, guesser in guessers.items():
         fits = list(mapped(_fit, [(dog.labels("dog", STANFORD), dog.impression(guesser)) for dog in found], name))

@@ -31,6 +31,7 @@ from rgbtdog_lib.store.videos import Frame, read_frames, write_video
 
 FRAMES, SEED = 75, 2**30  # of each rendered clip; no set is trained on this seed
 WAYS = ("frame by frame", "as a track")
+NO_DEPTH = np.array([1, 1, 0])  # in the camera's frame
 
 
 def _both_ways(video: Path, frames: range | list[int], cropped: bool) -> tuple[dict[str, dict[int, Record]], Record]:
@@ -61,23 +62,27 @@ def _stretches(clips: list[Clip], motion: str, count: int) -> list[tuple[Clip, r
     return [(clips[index], range(first := shares[index].argmax(), first + FRAMES)) for index in best]
 
 
-def _on_renders(data: Path, folder: Path) -> dict[str, dict[str, float]]:
-    _, unseen = held_out(retarget_all(captured_dogs(data), Body.load(), 2)[0])
-    clips = [clip for clip in unseen if len(clip) >= FRAMES and clip.fps < 31]  # every other frame of 60 a second
-    sources = Sources(backgrounds=tuple(Collection(data / "photos").backgrounds()))
-    errors, strides = {way: [] for way in WAYS}, []
-    for motion, count in {"walk": 2, "trot": 2, "run": 1}.items():
-        for clip, frames in _stretches(clips, motion, count):
-            truth = write_film(folder / "film.mp4", clip, frames, SEED + len(errors[WAYS[0]]), sources)
-            found, track = _both_ways(folder / "film.mp4", range(0, FRAMES, 5), cropped=True)
-            for way, records in found.items():
-                errors[way].append(100 * soundness.track_error(_joints(records), truth[sorted(records)]))
-            true_stride = stride_time(clip.joints[frames], np.array(frames) / clip.fps, 0.5)
-            if true_stride and motion != "run":
-                strides.append(100 * abs((track["stride_s"] or 0) / true_stride - 1))
+def _on_renders(
+    name: str, clips: list[Clip], counts: dict[str, int], sources: Sources, folder: Path
+) -> dict[str, dict[str, float]]:
+    """Film so many stretches of each motion, and score what comes back."""
+    clips = [clip for clip in clips if len(clip) >= FRAMES and clip.fps < 31]  # every other frame of 60 a second
+    chosen = [(motion, *each) for motion, count in counts.items() for each in _stretches(clips, motion, count)]
+    errors, flat_errors, strides = {way: [] for way in WAYS}, {way: [] for way in WAYS}, []
+    for number, (motion, clip, frames) in enumerate(chosen):
+        truth = write_film(folder / "film.mp4", clip, frames, SEED + number, sources)
+        found, track = _both_ways(folder / "film.mp4", range(0, FRAMES, 5), cropped=True)
+        for way, records in found.items():
+            ours, theirs = _joints(records), truth[sorted(records)]
+            errors[way].append(100 * soundness.track_error(ours, theirs))
+            flat_errors[way].append(100 * soundness.track_error(ours * NO_DEPTH, theirs * NO_DEPTH))
+        true_stride = stride_time(clip.joints[frames], np.array(frames) / clip.fps, 0.5)
+        if true_stride and motion != "run":
+            strides.append(100 * abs((track["stride_s"] or 0) / true_stride - 1))
     return {
-        "renders: 3D joint error, cm": {way: mean(each) for way, each in errors.items()},
-        f"renders: the worst error of the stride time, % ({len(strides)} walks and trots)": {WAYS[1]: max(strides)},
+        f"{name} ({len(chosen)}): 3D joint error, cm": {way: mean(each) for way, each in errors.items()},
+        f"{name}: the same without depth, cm": {way: mean(each) for way, each in flat_errors.items()},
+        f"{name}: the worst error of the stride time, % ({len(strides)} walks and trots)": {WAYS[1]: max(strides)},
     }
 
 
@@ -105,11 +110,16 @@ def _on_badja(data: Path, folder: Path) -> dict[str, dict[str, float]]:
 
 
 def video(run: Run) -> dict[str, dict[str, float]]:
-    """`predict --fit` on videos, and on their frames as photos. Renders: five clips of held-out captures, after
-    centring each frame and one scale, with nothing turned. BADJA: its 17 labelled frames, where a lost dog misses every
-    keypoint. The shake is the mean second difference of the centred joints, at 30 frames a second and 0.5 m high."""
+    """`predict --fit` on videos, and on their frames as photos. The clips are renders of captures, scored after
+    centring each frame and one scale, with nothing turned; the tracker was tuned on the training ones. BADJA: its 17
+    labelled frames, where a lost dog misses every keypoint. The shake is the mean second difference of the centred
+    joints, at 30 frames a second and 0.5 m high."""
+    seen, unseen = held_out(retarget_all(captured_dogs(run.data), Body.load(), 2)[0])
+    sources = Sources(backgrounds=tuple(Collection(run.data / "photos").backgrounds()))
     with TemporaryDirectory() as name:
-        rows = _on_renders(run.data, Path(name)) | _on_badja(run.data, Path(name))
+        rows = _on_renders("held-out clips", unseen, {"walk": 2, "trot": 2, "run": 1}, sources, Path(name))
+        rows |= _on_renders("training clips", seen, {"walk": 5, "trot": 5, "run": 2}, sources, Path(name))
+        rows |= _on_badja(run.data, Path(name))
     if (walk := run.data / "videos/10.mp4").exists():
         found, _ = _both_ways(walk, range(120, 180), cropped=False)
         rows["a real walk: shake, cm"] = {way: 100 * soundness.shake(_joints(each)) for way, each in found.items()}

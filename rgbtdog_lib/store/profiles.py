@@ -22,8 +22,7 @@ class Profile:
     steps: int  # of ten crops, for every set alike; 0 means the paper's five epochs of each
     one_network: bool  # for both tasks, rather than one for each
     head_steps: int  # of our head on a pretrained backbone; 0 leaves it out
-    outlined_dogs: int  # training dogs, at most, that SAM outlines for the teacher of the larger set; 0 does without
-    more_photos: int  # at most, in that larger set; 0 leaves it out
+    more_photos: int  # at most, in the larger set that a shipped network labels; 0 leaves it out
     long_steps: int  # of the hourglass that ships; 0 leaves it out
 
     @property
@@ -49,7 +48,6 @@ PROFILES = {
             steps=60,
             one_network=False,
             head_steps=0,
-            outlined_dogs=0,
             more_photos=16,
             long_steps=0,
         ),
@@ -67,7 +65,6 @@ PROFILES = {
             steps=3000,
             one_network=True,
             head_steps=1500,
-            outlined_dogs=250,
             more_photos=10_309,
             long_steps=21_000,
         ),
@@ -85,7 +82,6 @@ PROFILES = {
             steps=0,
             one_network=False,
             head_steps=20_000,
-            outlined_dogs=0,
             more_photos=0,
             long_steps=0,
         ),

@@ -22,7 +22,7 @@ from rgbtdog_lib.store.values import load_value, save_value
 
 SETTINGS = tuple(setting.name for setting in fields(Profile) if setting.name != "name")
 PARAMETERS = ("profile", "data", "out", "seed", *SETTINGS)
-OPTIONAL = ("steps", "head_steps", "outlined_dogs", "more_photos", "long_steps")  # these may be 0
+OPTIONAL = ("steps", "head_steps", "more_photos", "long_steps")  # these may be 0
 NOTHING = (None, "None")  # on a command line, None arrives as text
 STAND_INS = "authored motion and rendered stand-ins, no photos"
 
