@@ -241,15 +241,16 @@ def predict(
     same_dog: Annotated[bool, Option(help="The photos are all of one dog, which gets one build and coat.")] = False,
 ) -> None:
     """Find the dogs in photos or a video, with their keypoints and parts."""
-    from rgbtdog_lib.capture.labeller import Labeller
     from rgbtdog_lib.capture.photos import predict_all
-    from rgbtdog_lib.capture.video import predict_video
     from rgbtdog_lib.fit.batch import tally
     from rgbtdog_lib.report.overlays import write_overlays
     from rgbtdog_lib.store.videos import is_video
 
     options: dict[str, Any] = {"weights": weights, "layout": layout, "cropped": cropped, "fit": fit, "height": height}
     if is_video(photos) and not photos.is_dir():
+        from rgbtdog_lib.capture.labeller import Labeller
+        from rgbtdog_lib.capture.video import predict_video
+
         if same_dog:
             raise InputError("--same-dog is for photos; each track of a video has one build already")
         predict_video(photos, out, Labeller.of(**options))

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from rgbtdog_lib.body.skeleton import UNKNOWN
 from rgbtdog_lib.labels.layouts import KEYPOINTS
 from rgbtdog_lib.labels.metrics import CLASSES
-from rgbtdog_lib.learn.augment import augmented
 from rgbtdog_lib.learn.base import (
     BETAS,
     TASKS,
@@ -128,6 +127,8 @@ class Hourglass(Network):
 
     def varied(self, batch: Batch, random: np.random.Generator) -> Batch:
         """The paper's augmentations."""
+        from rgbtdog_lib.learn.augment import augmented  # imgaug is slow to load, and only training needs it
+
         return augmented(batch, random)
 
     def losses(self, output: Output, targets: Targets) -> dict[str, Tensor]:
