@@ -12,6 +12,7 @@ from rgbtdog_lib.body.skeleton import N_JOINTS, PARENTS
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
 compiled = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, nogil=True, error_model="numpy")
+inlined = njit(inline="always")  # for a step that a kernel takes at every pixel, where a call would cost too much
 
 # A rig's parameters are one vector: the translation, an axis-angle rotation for each joint, and the shape.
 FIRST_ROTATION = 3

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from rgbtdog_lib.body.compiled import compiled
+from rgbtdog_lib.body.compiled import compiled, inlined
 from rgbtdog_lib.render.camera import NEAR
 
 
@@ -19,7 +19,7 @@ class Fragments(NamedTuple):
     depth: Float[np.ndarray, "height width"]  # its z in metres, or 0
 
 
-@compiled
+@inlined
 def _trilinear(cubes: np.ndarray, d: int, f: Any, a: Any, b: Any, c: Any) -> tuple:
     """Face f's colour at barycentric (a, b, c), in single precision throughout."""
     top, one = np.float32(d - 1.001), np.float32(1)
@@ -54,6 +54,10 @@ def _draw(
             continue
         w0, w1, w2 = 1 / (area * points[i, 2]), 1 / (area * points[j, 2]), 1 / (area * points[k, 2])
         da, db, dc = single((y1 - y2) * w0), single((y2 - y0) * w1), single((y0 - y1) * w2)
+        if cubes is not None:  # the light at the three corners, read once and not for each pixel
+            reds = light[i, 0], light[j, 0], light[k, 0]
+            greens = light[i, 1], light[j, 1], light[k, 1]
+            blues = light[i, 2], light[j, 2], light[k, 2]
         top, middle, bottom = (y0, x0), (y1, x1), (y2, x2)
         top, middle = (top, middle) if top[0] <= middle[0] else (middle, top)
         middle, bottom = (middle, bottom) if middle[0] <= bottom[0] else (bottom, middle)
@@ -73,10 +77,9 @@ def _draw(
                     depth[at], labels[at], value = z, ids[f], (a * z, b * z, c * z)
                     if cubes is not None:
                         red, green, blue = _trilinear(cubes, d, f, value[0], value[1], value[2])
-                        u, v, w = np.uint64(i), np.uint64(j), np.uint64(k)
-                        red *= z * (a * light[u, 0] + b * light[v, 0] + c * light[w, 0])
-                        green *= z * (a * light[u, 1] + b * light[v, 1] + c * light[w, 1])
-                        blue *= z * (a * light[u, 2] + b * light[v, 2] + c * light[w, 2])
+                        red *= z * (a * reds[0] + b * reds[1] + c * reds[2])
+                        green *= z * (a * greens[0] + b * greens[1] + c * greens[2])
+                        blue *= z * (a * blues[0] + b * blues[1] + c * blues[2])
                         value = (min(red, single(255)), min(green, single(255)), min(blue, single(255)))
                     at *= np.uint64(3)
                     values[at], values[at + np.uint64(1)], values[at + np.uint64(2)] = value
