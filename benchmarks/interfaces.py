@@ -17,6 +17,7 @@ from timing import record, seconds
 from rgbtdog_lib import Settings, StoredSet, fit_dog
 from rgbtdog_lib.capture.labeller import Labeller
 from rgbtdog_lib.datasets.sampling import Sources
+from rgbtdog_lib.labels.breed_photos import write_pictures
 from rgbtdog_lib.labels.collection import Collection
 from rgbtdog_lib.labels.layouts import STANFORD
 from rgbtdog_lib.learn.detector import find_dogs
@@ -63,6 +64,9 @@ with TemporaryDirectory() as name:
         rows[f"predict, {count}"] = command(*rgbtdog, "predict", out / f"photos{count}", "--out", out / f"found{count}")
     Image.open(photo).resize((8000, 6000)).save(out / "large.jpg")
     rows["predict --fit, 48 megapixels"] = command(*rgbtdog, "predict", out / "large.jpg", "--fit", "--out", out / "48")
+    crops = write_pictures(photos.unlabelled()[:200], out=out / "crops")
+    words = ("predict", crops, "--cropped", "--fit", "--out", out / "labelled")
+    rows["predict --cropped --fit, 200"] = command(*rgbtdog, *words)
     for steps in (20, 200):
         words = ("train", out / "synth500", "--network", "hourglass", "--steps", steps, "--out", out / f"net{steps}")
         rows[f"train, the hourglass for {steps} steps"] = command(*rgbtdog, *words)

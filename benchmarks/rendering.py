@@ -65,9 +65,10 @@ def compare(size: int) -> dict[str, float]:
     parts = np.frombuffer(mesa()[0], np.uint8).reshape(size, size, 4)[..., 3]
     assert (parts != ours()[1]).mean() < 0.002
     tensors = (torch.tensor(points[None, :2426]).float(), torch.tensor(body.faces), torch.tensor(coat[None]))
+    turns = [(seconds(ours), seconds(mesa)) for _ in range(25)]  # in turns, so that a slow spell falls on both
     times = {
-        "ours": seconds(ours, 200),
-        "llvmpipe": seconds(mesa, 200),
+        "ours": np.median(turns, 0)[0],
+        "llvmpipe": np.median(turns, 0)[1],
         "PyTorch3D": seconds(lambda: p3d.picture(*tensors, camera), 1, False),
     }
     return {n: 1000 * t for n, t in times.items()} | {f"{n} / ours": times[n] / times["ours"] for n in list(times)[1:]}

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from rgbtdog_lib.learn.base import HALF
 from rgbtdog_lib.report.tables import write_study
 
 
@@ -23,4 +24,5 @@ def seconds(function: Callable[[], Any], repeats: int = 20, warm: bool = True) -
 
 def record(name: str, method: str | None, rows: dict[str, dict[str, float]]) -> None:
     """Print the rows, and keep them where the notebooks and the docs read them."""
-    write_study(f"speed_{name}", method, rows)
+    machine = f"The processor has {'' if HALF else 'no '}bfloat16 instructions."
+    write_study(f"speed_{name}", f"{method} {machine}", rows)
