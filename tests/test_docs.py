@@ -14,6 +14,7 @@ from rgbtdog_lib.datasets.films import EXAMPLE, write_film
 from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.report.publish import asset_hash
+from rgbtdog_lib.report.tables import study
 from rgbtdog_lib.store.files import ASSETS, fingerprint, read_json, read_text
 from rgbtdog_lib.store.lessons import shipped_lessons, solve_exercises
 
@@ -39,8 +40,13 @@ def test_the_published_results_come_from_the_shipped_assets():
     assert all("stand-ins" in manifest["files"][f"figure_{n}.png"]["data"] for n in range(3, 9))
     made = manifest["files"]["table_4.csv"]["made"]
     assert PosePrior.shipped().hash == made["prior"]
-    for name in ("head", "hourglass"):  # named by its weights, or by the file that holds them
-        assert {load_network(name).hash, fingerprint(ASSETS / f"network_{name}.npz")} & set(made.values())
+    # It is named by its weights, or by the file that holds them.
+    assert {load_network("hourglass").hash, fingerprint(ASSETS / "network_hourglass.npz")} & set(made.values())
+
+
+def test_the_model_card_scores_the_networks_that_ship():
+    for name in ("head", "hourglass"):
+        assert f"{name} ({load_network(name).hash[:8]})" in study("shipped").frame.columns
 
 
 def test_every_public_name_has_a_docstring():

@@ -57,9 +57,10 @@ def _column(run: Run, network: Network) -> dict[str, float]:
 
 
 def shipped(run: Run) -> dict[str, dict[str, float]]:
-    """The shipped networks on real test photos, given each dog's true box. Counts are in brackets. People labelled all
-    but the last two rows, whose truth is model-labelled. The 3D dog is fitted to the network's answer alone."""
-    networks = {name: load_network(name) for name in NETWORKS}
+    """The shipped networks on real test photos, given each dog's true box. Brackets have the counts, and the start of
+    each network's hash. People labelled all but the last two rows, whose truth is model-labelled. The 3D dog is fitted
+    to the network's answer alone."""
+    networks = {f"{network.config['kind']} ({network.hash[:8]})": network for network in map(load_network, NETWORKS)}
     networks["the average dog"] = AverageDog(_pgt(run, "train", guesses=False))
     columns = {name: _column(run, network) for name, network in networks.items()}
     return pd.DataFrame(columns).to_dict("index")
