@@ -16,6 +16,7 @@ from scipy.ndimage import center_of_mass
 
 from rgbtdog_lib import LiveSet, StoredSet
 from rgbtdog_lib.body.skeleton import UNKNOWN, J
+from rgbtdog_lib.capture.labeller import Labeller
 from rgbtdog_lib.capture.photos import FEW, predict_all
 from rgbtdog_lib.datasets.examples import Example
 from rgbtdog_lib.datasets.sampling import Sources
@@ -225,6 +226,12 @@ def test_a_photo_becomes_a_3d_dog_at_any_size_and_an_empty_one_says_so(data, tmp
     assert (tmp_path / "dog.glb").read_bytes()[:4] == b"glTF"
     assert len(find_dogs(np.hstack([np.array(image)] * 2))) == 2
     assert iou(predict_cropped([load_network()], np.array(image)).parts > 0, dog.mask) > 0.8
+
+
+@pytest.mark.models
+def test_a_scene_with_a_dog_like_shape_in_it_has_no_dog(data):
+    (forest,) = (path for path in Collection(data / "photos").backgrounds() if path.name == "forest_bost190.jpg")
+    assert Labeller.of(cropped=True).find([np.array(Image.open(forest))]) == [[]]
 
 
 def test_workers_label_a_large_folder_as_one_process_does(stand_ins, dogs, tmp_path, caplog, monkeypatch):

@@ -21,9 +21,9 @@ from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.prediction import (
     SURE,
     Prediction,
+    is_convincing,
     predict_many,
     predict_many_cropped,
-    shows_a_dog,
 )
 from rgbtdog_lib.store.errors import InputError
 from rgbtdog_lib.store.files import read_json
@@ -85,7 +85,7 @@ class Labeller:
         """The dogs of each photo, with their scores from 0 to 1."""
         if self.cropped:
             dogs = predict_many_cropped([self.network], photos)
-            return [[(dog, float(dog.confidence[THE_JOINTS].mean()))] if shows_a_dog(dog) else [] for dog in dogs]
+            return [[(dog, float(dog.confidence[THE_JOINTS].mean()))] if is_convincing(dog) else [] for dog in dogs]
         detections = [find_dogs(photo) for photo in photos]
         their_photos = [photo for photo, found in zip(photos, detections) for _ in found]
         predictions = iter(

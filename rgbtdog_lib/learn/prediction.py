@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from rgbtdog_lib.fit.impression import Impression
 from rgbtdog_lib.labels.labelled import LabelledDog
-from rgbtdog_lib.labels.layouts import EVERYTHING, THE_JOINTS, Layout
+from rgbtdog_lib.labels.layouts import EVERYTHING, THE_JOINTS, THE_LANDMARKS, Layout
 from rgbtdog_lib.labels.masks import Box, box_of, encode_mask
 from rgbtdog_lib.learn.base import DEVICE, Network
 from rgbtdog_lib.learn.guesser import Guesser, glances_of
@@ -25,8 +25,9 @@ from rgbtdog_lib.store.images import Picture
 
 BATCH = 8  # dogs at a time
 SURE = 0.42  # the chance of being right from which a keypoint counts as found; a fit can outvote those that are not
-# Of a photo that is said to be one dog. Our head marks at most 1.1% of empty scenes, and at least 10% of such photos.
-SMALLEST_DOG = 0.015
+SMALLEST_DOG = 0.015  # of a photo that is said to be one dog; our head marks less than this in most empty scenes
+# In the others, its fifth surest landmark has a chance under 0.5, and in the validation photos one over 0.6.
+LEAST_LANDMARKS, CONVINCING = 5, 0.55
 FINEST = 288  # pixels on a side at which parts are decided: about what the networks see
 PAST_THE_BOX = 0.04  # of the crop's side; what lies farther outside the box is another dog's
 TIGHT = 0.88  # of a photo's longer side: a dog that spans this much is as large as in some training crops
@@ -153,5 +154,11 @@ def predict_cropped(networks: Sequence[Network], photo: Picture) -> Prediction:
 
 
 def shows_a_dog(found: Prediction) -> bool:
-    """Whether a photo that was said to be of one dog has one at all."""
+    """Whether a photo that was said to be of one dog has enough of a silhouette for one."""
     return bool((found.parts > 0).mean() > SMALLEST_DOG)
+
+
+def is_convincing(found: Prediction) -> bool:
+    """Whether that silhouette has a dog's keypoints too. A network with no backbone is too unsure to tell."""
+    sure = (found.confidence[THE_LANDMARKS] > CONVINCING).sum()
+    return shows_a_dog(found) and bool(found.features is None or sure >= LEAST_LANDMARKS)
