@@ -55,7 +55,8 @@ def tasks(times: int, out: Path) -> dict:
     size = tuple(int(side * (2e6 * times / np.prod(dog.size)) ** 0.5) for side in dog.size)
     Image.open(stanford / "sample_imgs" / dog.file_name).resize(size).save(out / "photo.jpg")
     mask = encode_mask(np.array(Image.fromarray(dog.mask).resize(size)))
-    photo, labels = read_photo(out / "photo.jpg"), dog.but(xy=dog.xy * size / dog.size, size=size, segmentation=mask)
+    photo = read_photo(out / "photo.jpg")
+    labels = dog.but(photo=out / "photo.jpg", xy=dog.xy * size / dog.size, size=size, segmentation=mask)
     fit, clip, side = fit_dog(labels), read_clip(out / "clip.bvh"), int(256 * times**0.5)
     unmasked = Fit(labels.but(segmentation=None, box=labels.extent), fit.camera, fit.steps)
     return {
