@@ -85,7 +85,8 @@ class Labeller:
         """The dogs of each photo, with their scores from 0 to 1."""
         if self.cropped:
             dogs = predict_many_cropped([self.network], photos)
-            return [[(dog, float(dog.confidence[THE_JOINTS].mean()))] if is_convincing(dog) else [] for dog in dogs]
+            scored = [(dog, float(dog.confidence[THE_JOINTS].mean())) for dog in dogs]
+            return [[(dog, score)] if is_convincing(self.network, dog) else [] for dog, score in scored]
         detections = [find_dogs(photo) for photo in photos]
         their_photos = [photo for photo, found in zip(photos, detections) for _ in found]
         predictions = iter(

@@ -9,18 +9,24 @@ import numpy as np
 from pycocotools import mask as coco
 
 from rgbtdog_lib.capture.shots import is_black
-from rgbtdog_lib.labels.layouts import THE_LANDMARKS
 from rgbtdog_lib.labels.masks import Box
 from rgbtdog_lib.learn.base import Network
 from rgbtdog_lib.learn.detector import find_dogs
-from rgbtdog_lib.learn.prediction import SURE, Prediction, extent_of, predict_cropped, predict_many, shows_a_dog
+from rgbtdog_lib.learn.prediction import (
+    SURE,
+    Prediction,
+    extent_of,
+    has_landmarks,
+    is_convincing,
+    predict_cropped,
+    predict_many,
+)
 from rgbtdog_lib.store.videos import Frame
 
 # Seconds between looks at a dog, which take most of the time. Each is a little under a whole number of frames.
 SLOW_GAP, FAST_GAP = 0.06, 0.03
 FAST = 1.6  # times its box's longer side a second: the speed of a dog's quickest keypoints about its middle, in a trot
 SEARCH_GAPS = {"no dog": 0.3, "for more": 2.0}  # seconds between runs of the detector
-LEAST_FOUND = 5  # landmarks that the network is sure of, and
 LEAST_FILL = 0.1  # the share of its box that the silhouette fills: with less, the dog is lost
 SAME_DOG = 0.3  # the IoU of two boxes, from which a detection is of a dog that is being followed
 MERGED = 0.75  # likewise, from which two tracks have slid onto one dog
@@ -31,9 +37,10 @@ def overlap(a: Box, b: Box) -> float:
     return float(coco.iou(a[None], b[None], [False])[0, 0])
 
 
-def _is_dog(found: Prediction) -> bool:
-    sure = (found.confidence[THE_LANDMARKS] > SURE).sum()
-    return bool(sure >= LEAST_FOUND and np.count_nonzero(found.parts) > LEAST_FILL * found.box[2:].prod())
+def _is_held(found: Prediction) -> bool:
+    """Whether a dog is still in its box. Less will do than for `is_convincing`, so that a blur does not end a track."""
+    fills_the_box = np.count_nonzero(found.parts) > LEAST_FILL * found.box[2:].prod()
+    return bool(fills_the_box) and has_landmarks(found, SURE)
 
 
 @dataclass
@@ -73,7 +80,7 @@ class Tracker:
         if not self.cropped:
             return [box for box, _ in find_dogs(frame.picture)]
         found = predict_cropped([network], frame.picture)
-        return [extent_of(found)] if shows_a_dog(found) else []
+        return [extent_of(found)] if is_convincing(network, found) else []
 
     def _is_search_due(self, time: float, followed: int) -> bool:
         if self.cropped and followed:
@@ -92,7 +99,7 @@ class Tracker:
 
         def dogs_in(boxes: dict[int, Box]) -> dict[int, Prediction]:
             seen = predict_many([network], [frame.picture] * len(boxes), list(boxes.values()), careful=False)
-            return {track: dog for track, dog in zip(boxes, seen) if _is_dog(dog)}
+            return {track: dog for track, dog in zip(boxes, seen) if _is_held(dog)}
 
         expected = {track: dog.expected(frame.time) for track, dog in self.dogs.items()}
         found = dogs_in(expected)

@@ -104,6 +104,8 @@ class Network(Weighted):
     # The slope and intercept that turn the logit of a heatmap's strength into that of a keypoint being right, by
     # Table 4's measure. A file may have its own, from `scoring.calibration`; the class's suit a usual run.
     calibration: tuple[float, float]
+    # The chance that its surest landmarks must pass, where no detector has seen a dog. 0 leaves that to the silhouette.
+    convincing: float = 0.0
     config: dict[str, Any]  # its name under "kind", and the arguments that build it again
     notes: dict[str, Any]  # what it was trained on, and how that went
 

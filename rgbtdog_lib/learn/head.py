@@ -162,6 +162,7 @@ class Head(Network):
     # Untrained, the keypoint loss is about 7 and the part loss about 3. Doubling the second brings them nearer.
     task_weights = {"keypoints": 1.0, "parts": 2.0}  # noqa: RUF012
     calibration = (1.31, 0.8)
+    convincing = 0.55  # its fifth surest is under 0.5 in empty scenes, and over 0.6 in the validation photos
 
     def __init__(self, width: int = 192, layers: int = 3) -> None:
         super().__init__()

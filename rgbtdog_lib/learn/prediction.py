@@ -26,8 +26,7 @@ from rgbtdog_lib.store.images import Picture
 BATCH = 8  # dogs at a time
 SURE = 0.42  # the chance of being right from which a keypoint counts as found; a fit can outvote those that are not
 SMALLEST_DOG = 0.015  # of a photo that is said to be one dog; our head marks less than this in most empty scenes
-# In the others, its fifth surest landmark has a chance under 0.5, and in the validation photos one over 0.6.
-LEAST_LANDMARKS, CONVINCING = 5, 0.55
+LEAST_LANDMARKS = 5  # that must be found, for a silhouette to be taken for a dog
 FINEST = 288  # pixels on a side at which parts are decided: about what the networks see
 PAST_THE_BOX = 0.04  # of the crop's side; what lies farther outside the box is another dog's
 TIGHT = 0.88  # of a photo's longer side: a dog that spans this much is as large as in some training crops
@@ -137,7 +136,7 @@ def extent_of(found: Prediction) -> Box:
 def predict_many_cropped(networks: Sequence[Network], photos: Sequence[Picture]) -> list[Prediction]:
     """Photos of one dog each, with any margin: glance once to find its extent, and then look again, closer."""
     found = predict_many(networks, photos, list(map(whole_box, photos)), careful=False)
-    extents = {index: extent_of(first) for index, first in enumerate(found) if shows_a_dog(first)}
+    extents = {index: extent_of(first) for index, first in enumerate(found) if _has_silhouette(first)}
     tight = [index for index, extent in extents.items() if extent[2:].max() > TIGHT * found[index].box[2:].max()]
     loose = [index for index in extents if index not in tight]
     glanced = [found[index] for index in tight]
@@ -153,12 +152,15 @@ def predict_cropped(networks: Sequence[Network], photo: Picture) -> Prediction:
     return predict_many_cropped(networks, [photo])[0]
 
 
-def shows_a_dog(found: Prediction) -> bool:
-    """Whether a photo that was said to be of one dog has enough of a silhouette for one."""
+def _has_silhouette(found: Prediction) -> bool:
     return bool((found.parts > 0).mean() > SMALLEST_DOG)
 
 
-def is_convincing(found: Prediction) -> bool:
-    """Whether that silhouette has a dog's keypoints too. A network with no backbone is too unsure to tell."""
-    sure = (found.confidence[THE_LANDMARKS] > CONVINCING).sum()
-    return shows_a_dog(found) and bool(found.features is None or sure >= LEAST_LANDMARKS)
+def has_landmarks(found: Prediction, chance: float) -> bool:
+    """Whether enough of its landmarks are right with more than this chance."""
+    return bool((found.confidence[THE_LANDMARKS] > chance).sum() >= LEAST_LANDMARKS)
+
+
+def is_convincing(network: Network, found: Prediction) -> bool:
+    """Whether a photo or a frame that was said to be of one dog does show one."""
+    return _has_silhouette(found) and has_landmarks(found, network.convincing)
