@@ -9,6 +9,8 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from shipping import ship_network
+
 from rgbtdog_lib.datasets.examples import LiveSet, StoredSet
 from rgbtdog_lib.datasets.gather import gather_sources
 from rgbtdog_lib.datasets.pgt import write_pgt
@@ -16,11 +18,8 @@ from rgbtdog_lib.datasets.stand_ins import photos_of
 from rgbtdog_lib.fit.batch import fit_all
 from rgbtdog_lib.fit.settings import Settings
 from rgbtdog_lib.learn.head import Head
-from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.learn.outlines import outlined
-from rgbtdog_lib.learn.scoring import calibration
 from rgbtdog_lib.learn.training import train
-from rgbtdog_lib.store.files import ASSETS
 from rgbtdog_lib.store.runs import Run
 
 RENDERS, STEPS = 7000, 3000  # each render is then drawn about three times
@@ -33,11 +32,5 @@ if __name__ == "__main__":
     pgt = StoredSet(run.cached(write_pgt, run.cached(fit_all, masked, settings)))
     synth = LiveSet(RENDERS, gather_sources(run.data))
 
-    notes = {
-        "trained on": f"Mixed (rich recipe) with SAM's masks, {run.source}",
-        "prior": settings.prior.hash,
-        "licence": "non-commercial, as its data is",
-    }
-    head = load_network(run.cached(train, Head, [pgt, synth], [PGT_SHARE, 1 - PGT_SHARE], STEPS, run.seed, notes))
-    head.notes["calibration"] = calibration(head, photos.of_split("val") + photos.sample("val"))
-    head.save(ASSETS / "network_head.npz")
+    file = run.cached(train, Head, [pgt, synth], [PGT_SHARE, 1 - PGT_SHARE], STEPS, run.seed)
+    ship_network(run, file, "Mixed (rich recipe) with SAM's masks")

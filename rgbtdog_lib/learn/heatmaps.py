@@ -21,8 +21,10 @@ def gaussians(places: Places, side: int, sigma: float) -> Heatmaps:
     """A bump of height 1 at each keypoint, on a map of `side` cells. `sigma` is in cells."""
     centres = torch.arange(side, device=places.device) + 0.5
     exponents = (centres - side * places[..., None]) ** 2 / (2 * sigma**2)
-    across, down = torch.exp(-exponents.clamp(max=LARGEST_EXPONENT)).unbind(2)
-    return down[..., :, None] * across[..., None, :]
+    profiles = torch.exp(-exponents.clamp(max=LARGEST_EXPONENT))
+    # With the keypoints last in memory, as in a network's output, comparing the two takes a fraction of the time.
+    across, down = profiles.permute(2, 0, 3, 1).contiguous()
+    return (down[:, :, None] * across[:, None]).permute(0, 3, 1, 2)
 
 
 def peaks(heatmaps: Heatmaps) -> tuple[Places, Weights]:

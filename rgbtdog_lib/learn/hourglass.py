@@ -48,7 +48,7 @@ def heatmap_error(heatmaps: Heatmaps, places: Places, weights: Weights) -> Tenso
     """The paper's mean squared error, scaled so that a blank heatmap costs 1."""
     side = heatmaps.shape[-1]
     sigma = max(side / BUMPS_A_SIDE, 1)
-    error = F.mse_loss(heatmaps, gaussians(places, side, sigma), reduction="none").sum((2, 3))
+    error = (heatmaps - gaussians(places, side, sigma)).square().sum((2, 3))
     of_a_blank = torch.pi * sigma**2
     return (error * weights).mean() / of_a_blank
 
