@@ -1,4 +1,4 @@
-"""Ship the laptop run's long hourglass, and draw the docs' pictures: python tools/ship.py DATA"""
+"""Draw the docs' pictures: python tools/ship.py DATA"""
 
 from __future__ import annotations
 
@@ -13,16 +13,13 @@ from rgbtdog_lib.body.breeds import BREEDS
 from rgbtdog_lib.body.learned import learned_breeds
 from rgbtdog_lib.coat.pca import COATS
 from rgbtdog_lib.coat.vertices import furred
-from rgbtdog_lib.datasets.stand_ins import photos_of
-from rgbtdog_lib.learn.networks import load_network
-from rgbtdog_lib.learn.scoring import calibration
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.motion.clip import showing
 from rgbtdog_lib.motion.gait import stride_time
+from rgbtdog_lib.motion.retarget import retarget_all
 from rgbtdog_lib.report.pictures import film_strip, on_stage, tiled, with_label
-from rgbtdog_lib.store.files import ASSETS
 from rgbtdog_lib.store.images import write_image
-from rgbtdog_lib.store.runs import Run
+from rgbtdog_lib.store.sources import captured_dogs
 
 ROOT = Path(__file__).parents[1]
 TROTTERS = ("basset", "whippet", "bernese_mountain_dog", "boston_bull", "doberman", "samoyed", "beagle", "irish_setter")
@@ -55,13 +52,7 @@ def trotting(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    run = Run.start("laptop", sys.argv[1], ROOT)
-    clips = [clip for split in run.need("clips").values() for clip in split]
-    files = run.need("networks")  # before any asset changes, which would make the run stale
-    validation = photos_of(run).of_split("val") + photos_of(run).sample("val")
-    hourglass = load_network(files["long hourglass, model-labelled Mixed (rich recipe)"][0])
-    hourglass.notes["calibration"] = calibration(hourglass, validation)
-    hourglass.save(ASSETS / "network_hourglass.npz")
+    clips, _ = retarget_all(captured_dogs(Path(sys.argv[1])), Body.load(), 1)
     trotting(ROOT / "docs/images/trotting.webp")
     breeds = [portrait(Dog.of_breed(name), authored_coat(breed.coat, 8), size=400) for name, breed in BREEDS.items()]
     coats = [portrait(Dog.of_breed("labrador"), authored_coat(name, 8), size=400) for name in COATS]

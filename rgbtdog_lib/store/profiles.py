@@ -23,7 +23,6 @@ class Profile:
     one_network: bool  # for both tasks, rather than one for each
     head_steps: int  # of our head on a pretrained backbone; 0 leaves it out
     more_photos: int  # at most, in the larger set that a shipped network labels; 0 leaves it out
-    long_steps: int  # of the hourglass that ships; 0 leaves it out
 
     @property
     def teaching(self) -> bool:
@@ -49,7 +48,6 @@ PROFILES = {
             one_network=False,
             head_steps=0,
             more_photos=16,
-            long_steps=0,
         ),
         Profile(
             name="laptop",
@@ -66,7 +64,6 @@ PROFILES = {
             one_network=True,
             head_steps=1500,
             more_photos=10_309,
-            long_steps=21_000,
         ),
         Profile(
             name="paper",
@@ -83,7 +80,6 @@ PROFILES = {
             one_network=False,
             head_steps=20_000,
             more_photos=0,
-            long_steps=0,
         ),
     )
 }

@@ -22,7 +22,7 @@ from rgbtdog_lib.store.values import load_value, save_value
 
 SETTINGS = tuple(setting.name for setting in fields(Profile) if setting.name != "name")
 PARAMETERS = ("profile", "data", "out", "seed", *SETTINGS)
-OPTIONAL = ("steps", "head_steps", "more_photos", "long_steps")  # these may be 0
+OPTIONAL = ("steps", "head_steps", "more_photos")  # these may be 0
 NOTHING = (None, "None")  # on a command line, None arrives as text
 STAND_INS = "authored motion and rendered stand-ins, no photos"
 
@@ -214,7 +214,8 @@ class Run:
                 stale = damaged or other_settings or record["world"] != self._world
                 if not stale and all(self._current(given)["key"] == key for given, key in record["needs"].items()):
                     return record
-                parameters = {key: record["chosen"][key] for key in record["own settings"] if key in record["chosen"]}
+                kept = record["own settings"].keys() & record["chosen"].keys() & set(lesson.parameters)
+                parameters = {key: record["chosen"][key] for key in sorted(kept)}
                 parameters |= self.parameters
             lesson.run(self.folder / "notebooks/first" / lesson.path.name, parameters, whole=False)
             if not (record := self._record(name)):
