@@ -45,7 +45,6 @@ def headline() -> str:
             if (row, kind) == ("PCK@0.15, test dogs", "Mixed"):
                 theirs = cell("4", "paper: hourglass, Mixed", "Avg")
             names = [column.format(mix) for column in columns.values()]
-            names = [f"long {name}" if name == f"hourglass, {LARGE} (rich recipe)" else name for name in names]
             rows[f"{measure}, trained on {mix}"] = [theirs, *(cell(table, row, name) for name in names)]
     frame = pd.DataFrame(rows, ["the paper", *columns]).T
 
