@@ -18,6 +18,7 @@ from rgbtdog_lib import LiveSet, StoredSet
 from rgbtdog_lib.body.skeleton import UNKNOWN, J
 from rgbtdog_lib.capture.labeller import Labeller
 from rgbtdog_lib.capture.photos import FEW, predict_all
+from rgbtdog_lib.capture.tracking import Tracker
 from rgbtdog_lib.datasets.examples import Example
 from rgbtdog_lib.datasets.sampling import Sources
 from rgbtdog_lib.datasets.synth import Plan, write_synth
@@ -40,6 +41,7 @@ from rgbtdog_lib.learn.scoring import against_labels, calibration
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.images import read_photo
 from rgbtdog_lib.store.pretrained import BACKBONE, DETECTOR, pretrained
+from rgbtdog_lib.store.videos import Frame
 
 SMALL = partial(Hourglass, features=16, size=64)
 
@@ -231,7 +233,9 @@ def test_a_photo_becomes_a_3d_dog_at_any_size_and_an_empty_one_says_so(data, tmp
 @pytest.mark.models
 def test_a_scene_with_a_dog_like_shape_in_it_has_no_dog(data):
     (forest,) = (path for path in Collection(data / "photos").backgrounds() if path.name == "forest_bost190.jpg")
-    assert Labeller.of(cropped=True).find([np.array(Image.open(forest))]) == [[]]
+    labeller, picture = Labeller.of(cropped=True), np.array(Image.open(forest))
+    assert labeller.find([picture]) == [[]]
+    assert Tracker(cropped=True).look(labeller.network, Frame(0, 0.0, picture)) == {}
 
 
 def test_workers_label_a_large_folder_as_one_process_does(stand_ins, dogs, tmp_path, caplog, monkeypatch):
