@@ -12,19 +12,20 @@ from conftest import cli, command, files_in
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from scipy.spatial.transform import Rotation
+from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader
 
 from rgbtdog_lib import InputError, LiveSet, PosePrior, StoredSet, authored_coat, fit_dog, read_labels
 from rgbtdog_lib.body.skeleton import MIRROR_JOINTS, MIRROR_PARTS, UNKNOWN, J, mirror_pose
 from rgbtdog_lib.datasets import gather, synth
-from rgbtdog_lib.datasets.gather import gather_sources
+from rgbtdog_lib.datasets.gather import gather_sources, lifted_coats, shows_its_coat
 from rgbtdog_lib.datasets.pgt import pgt_parts
 from rgbtdog_lib.datasets.sampling import Sources, draw_sample, visible_labels
 from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.fit.batch import fit_of
 from rgbtdog_lib.fit.coat import lift_coat
-from rgbtdog_lib.fit.fitting import Fit
-from rgbtdog_lib.labels.collection import splits
+from rgbtdog_lib.fit.fitting import Fit, fit_dog
+from rgbtdog_lib.labels.collection import Collection, splits
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.masks import decode_mask, encode_mask
 from rgbtdog_lib.labels.metrics import SIGMAS
@@ -218,3 +219,12 @@ def test_only_training_photos_feed_the_lessons_pgt_and_coats(data, tmp_path, mon
                 exec(cell, namespace)
     taught = [image["source"] for image in read_coco(given["training sets"]["PGT"])["images"]]
     assert lifted and taught and {splits()[name] for name in lifted + taught} == {"train"}
+
+
+def test_lifted_coats_are_the_same_on_any_number_of_cores(data):
+    dogs = list(filter(shows_its_coat, Collection(data / "photos").of_split("train")))[:4]
+    fits, coats = list(map(fit_dog, dogs)), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            coats.append(lifted_coats(fits))
+    assert len(coats[0]) and np.array_equal(*coats)
