@@ -23,7 +23,7 @@ from rgbtdog_lib.learn.hourglass import Hourglass
 from rgbtdog_lib.learn.training import train
 from rgbtdog_lib.store.runs import Run
 
-RENDERS, STEPS = 7000, 21_000  # each photo is then drawn about 15 times
+RENDERS, STEPS = 7000, 15_000  # each photo is then drawn about 11 times
 # Of the model-labelled set, PGT and Synth. Photos are what it will be shown; only Synth labels what they hide.
 SHARES = [0.7, 0.05, 0.25]
 DECAYING = partial(Hourglass, decays=True)

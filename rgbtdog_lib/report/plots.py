@@ -17,6 +17,7 @@ from matplotlib.patches import Patch
 
 from rgbtdog_lib.motion.gait import PAWS
 from rgbtdog_lib.report.pictures import GROUP_COLOURS
+from rgbtdog_lib.report.tables import study
 from rgbtdog_lib.store.images import Picture
 
 # In inches.
@@ -115,6 +116,17 @@ def chart(panels: Mapping[str, Mapping[str, tuple[Any, Any]]], xlabel: str, capt
             axes.legend(frameon=False)
 
     return Shown(draw, CHART, caption, len(panels))
+
+
+def study_chart(name: str, xlabel: str) -> Shown:
+    """A study whose columns are named "panel: line". Its rows are spaced evenly, whatever their numbers."""
+    table = study(name)
+    rows = list(map(str, table.frame.index))
+    panels: dict[str, dict] = {}
+    for title, column in table.frame.items():
+        panel, _, line = str(title).partition(": ")
+        panels.setdefault(panel, {})[line] = rows, column
+    return chart(panels, xlabel, table.caption)
 
 
 def gait_chart(table: pd.DataFrame, caption: str) -> Shown:
