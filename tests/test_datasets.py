@@ -24,7 +24,7 @@ from rgbtdog_lib.datasets.sampling import Sources, draw_sample, visible_labels
 from rgbtdog_lib.datasets.synth import Plan, write_synth
 from rgbtdog_lib.fit.batch import fit_of
 from rgbtdog_lib.fit.coat import lift_coat
-from rgbtdog_lib.fit.fitting import Fit, fit_dog
+from rgbtdog_lib.fit.fitting import Fit
 from rgbtdog_lib.labels.collection import Collection, splits
 from rgbtdog_lib.labels.landmarks import keypoints_3d
 from rgbtdog_lib.labels.masks import decode_mask, encode_mask
