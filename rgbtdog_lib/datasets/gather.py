@@ -25,7 +25,7 @@ from rgbtdog_lib.motion.retarget import retarget_all
 from rgbtdog_lib.motion.variety import PoseBank, held_out
 from rgbtdog_lib.store.errors import InputError, name_each
 from rgbtdog_lib.store.images import photo_size, photos_in
-from rgbtdog_lib.store.parallel import mapped, one_thread
+from rgbtdog_lib.store.parallel import mapped
 from rgbtdog_lib.store.sources import captured_dogs, require
 
 MAX_COATS = 200  # each takes a megabyte
@@ -56,9 +56,8 @@ def lifted_coats(fits: Iterable[Fit], space: PhotoCoats | None = None) -> UInt8[
     """Those of the first accepted fits that show their coats. What they hide is filled from `space`."""
     good = list(islice((fit for fit in fits if shows_its_coat(fit.labels) and fit.reason is None), MAX_COATS))
     lifted = np.zeros((len(good), *TEXTURE_SHAPE), np.uint8)
-    with one_thread():  # or else their last bit, and so every render, would depend on the number of cores
-        for coat, fit in zip(lifted, good):
-            coat[:] = np.rint(255 * lift_coat(fit, fit.labels.picture(), space))
+    for coat, fit in zip(lifted, good):
+        coat[:] = np.rint(255 * lift_coat(fit, fit.labels.picture(), space))
     return lifted
 
 

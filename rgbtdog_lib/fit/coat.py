@@ -21,6 +21,7 @@ from rgbtdog_lib.fit.terms import cauchy
 from rgbtdog_lib.render.raster import vertex_normals
 from rgbtdog_lib.render.renderer import in_view
 from rgbtdog_lib.store.images import Picture
+from rgbtdog_lib.store.parallel import one_thread
 
 # Of √area that is not trusted inside the outline, where the background would get into the coat.
 MASKED_MARGIN, UNMASKED_MARGIN = 0.02, 0.05
@@ -104,7 +105,8 @@ def _laplacian(body: Body) -> sparse.csr_matrix:
 
 def filled(colours: Colours, seen: Seen, body: Body, space: PhotoCoats) -> Colours:
     """The likeliest whole coat of the space, bent so that it meets what was seen without a seam."""
-    likely = space.colours(space.gamma(colours, seen))
+    with one_thread():  # or else its last bit, and so every render, would depend on the number of cores
+        likely = space.colours(space.gamma(colours, seen))
     held = 10 * seen  # against its six or so neighbours' 1 each
     system = _laplacian(body) + sparse.diags(held + FADING)
     return likely + spsolve(system.tocsc(), held[:, None] * (colours - likely))
