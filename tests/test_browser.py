@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 import nbformat
@@ -212,10 +213,25 @@ def test_every_widget_redraws_in_jupyterlab(lab, page, tmp_path):
 
     viewer = page.locator(".rgbtdog-viewer")
     viewer.scroll_into_view_if_needed()
-    before = viewer.screenshot()
-    drag(viewer, 200, 0)
-    page.wait_for_timeout(1000)
-    assert viewer.screenshot() != before
+
+    def silhouette():  # of the dog, which is on white
+        return np.array(Image.open(BytesIO(viewer.screenshot())).convert("L")) < 240
+
+    def eventually(holds):  # its frame has a process of its own, which loads, takes the mouse and draws in its own time
+        for _ in range(20):
+            if holds():
+                return True
+            page.wait_for_timeout(1000)
+        return False
+
+    def turns():
+        drag(viewer, 200, 0)
+        after = silhouette()
+        return after.mean() > 0.02 and (after != before).mean() > 0.01
+
+    assert eventually(lambda: silhouette().mean() > 0.02)
+    before = silhouette()
+    assert eventually(turns)
     assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0
 
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")
