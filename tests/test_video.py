@@ -14,6 +14,7 @@ from rgbtdog_lib.capture import video
 from rgbtdog_lib.capture.labeller import Labeller
 from rgbtdog_lib.capture.looks import PAIRS, Look, untangled
 from rgbtdog_lib.capture.shots import with_ends
+from rgbtdog_lib.capture.tracking import Tracker
 from rgbtdog_lib.datasets.films import EXAMPLE, UNHIDDEN, example_photos, write_film
 from rgbtdog_lib.datasets.sampling import Sources, film_frame
 from rgbtdog_lib.fit import soundness
@@ -21,6 +22,7 @@ from rgbtdog_lib.fit.fitting import Fit, fit_dog
 from rgbtdog_lib.fit.track import Sighting, fit_stretch
 from rgbtdog_lib.labels.landmarks import keypoints_3d, labelled_rendering
 from rgbtdog_lib.labels.records import read_coco
+from rgbtdog_lib.learn.networks import load_network
 from rgbtdog_lib.motion import gait
 from rgbtdog_lib.motion.authored import authored_clip
 from rgbtdog_lib.motion.bvh import read_bvh
@@ -212,6 +214,21 @@ def test_a_track_exports_and_its_bvh_reads_back(tracked, tmp_path):
     assert "has no track 2; it has 1" in in_process(
         "export", "--fit", tracked[0], "--track", 2, "--out", tmp_path / "no.glb", ok=False
     )
+
+
+@pytest.mark.models
+def test_a_dog_is_followed_whole_behind_a_pole(film):
+    network, frames = load_network("head"), list(read_frames(film[0], range(0, 28, 2)))
+    tracker = Tracker(cropped=True)
+    tracker.look(network, frames[0])
+    left, _, width, _ = tracker.dogs[1].box
+    widths = []
+    for frame, share in zip(frames[1:], np.linspace(-0.1, 1, len(frames) - 1)):
+        pole = int(left + share * width)
+        frame.picture[:, max(pole, 0) : pole + int(0.15 * width)] = (30, 60, 190)
+        tracker.look(network, frame, surely=True)
+        widths.append(tracker.dogs[1].box[2])
+    assert min(widths) > 0.75 * width
 
 
 def test_a_gap_ends_the_track_and_a_killed_run_ends_as_a_whole_one(film, tmp_path, monkeypatch):

@@ -43,6 +43,13 @@ def _is_held(found: Prediction) -> bool:
     return bool(fills_the_box) and has_landmarks(found, SURE)
 
 
+def _whole_dog(found: Prediction) -> Box:
+    """The box of its silhouette and its keypoints. A pole cuts a silhouette, but the keypoints beyond it are found."""
+    left, top, width, height = extent_of(found)
+    points = np.vstack([[left, top], [left + width, top + height], found.keypoints[found.confidence > SURE]])
+    return np.append(points.min(0), np.ptp(points, axis=0))
+
+
 @dataclass
 class Followed:
     """A dog at the last look."""
@@ -59,7 +66,7 @@ class Followed:
 
     def seen(self, time: float, found: Prediction) -> Followed:
         """After another look."""
-        box = extent_of(found)
+        box = _whole_dog(found)
         moves = (found.keypoints - self.keypoints)[found.confidence > SURE] / (time - self.time)
         drift = np.median(moves, 0)
         quickest = np.percentile(np.linalg.norm(moves - drift, axis=1), 80)
@@ -115,7 +122,7 @@ class Tracker:
         self.dogs = {
             track: self.dogs[track].seen(frame.time, dog)
             if track in self.dogs
-            else Followed(frame.time, extent_of(dog), dog.keypoints)
+            else Followed(frame.time, _whole_dog(dog), dog.keypoints)
             for track, dog in found.items()
         }
         for (_, older), (track, newer) in combinations(sorted(self.dogs.items()), 2):
