@@ -35,7 +35,7 @@ from rgbtdog_lib.labels.labelled import LabelledDog
 from rgbtdog_lib.labels.layouts import KEYPOINTS, MIRROR_KEYPOINTS
 from rgbtdog_lib.labels.metrics import interval, landmark_hits, mean, mean_iou, pck
 from rgbtdog_lib.learn import scoring
-from rgbtdog_lib.learn.base import TASKS, Network
+from rgbtdog_lib.learn.base import TASKS, Network, at_once
 from rgbtdog_lib.learn.head import Head
 from rgbtdog_lib.learn.hourglass import Hourglass
 from rgbtdog_lib.learn.networks import load_network
@@ -140,12 +140,11 @@ def _training_sets(run: Run) -> list[Examples]:
     return [StoredSet(run.need("training sets")[name]) for name in ("PGT", "rich")]
 
 
-def _on_photos(run: Run, network: Network, *splits: str) -> dict[str, float]:
-    row = {}
-    for split in splits:
-        row[f"PCK, {split} photos"] = mean(scoring.against_labels([network], run.need("dogs")[split][:120])["Avg"])
-    pets = [pet for split in splits for pet in photos_of(run).pet_masks(split)]
-    return row | {"IoU, pet masks": mean(scoring.against_masks([network], pets))}
+def _taught_by(synth: LiveSet, dogs: dict[str, list[LabelledDog]], pets: scoring.Mapped) -> dict[str, float]:
+    with TemporaryDirectory() as folder:  # whose crops are of no further use
+        head = [load_network(train(Head, [synth], [1], 300, out=Path(folder)))]
+    row = {f"PCK, {split} photos": mean(scoring.against_labels(head, some)["Avg"]) for split, some in dogs.items()}
+    return row | {"IoU, pet masks": mean(scoring.against_masks(head, pets))}
 
 
 def ingredients(run: Run) -> Rows:
@@ -155,12 +154,10 @@ def ingredients(run: Run) -> Rows:
     sources = sources_of(run.need("clips")["train"], fits, photos.backgrounds())
     recipes = {"rich": INGREDIENTS, "paper": ()}
     recipes |= {f"rich without {name}": tuple(i for i in INGREDIENTS if i != name) for name in INGREDIENTS}
-    rows = {}
-    for name, use in recipes.items():
-        with TemporaryDirectory() as folder:  # whose crops are of no further use
-            path = train(Head, [LiveSet(800, sources, ingredients=use)], [1], 300, out=Path(folder))
-            rows[name] = _on_photos(run, load_network(path), "val", "train")
-    return rows
+    dogs = {split: run.need("dogs")[split][:120] for split in ("val", "train")}
+    pets = [pet for split in dogs for pet in photos.pet_masks(split)]
+    calls = [partial(_taught_by, LiveSet(800, sources, ingredients=use), dogs, pets) for use in recipes.values()]
+    return dict(zip(recipes, run.cached_together(calls, "training", at_once())))
 
 
 def one_network(run: Run) -> Rows:
