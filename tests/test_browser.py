@@ -224,12 +224,15 @@ def test_every_widget_redraws_in_jupyterlab(lab, page, tmp_path):
             page.wait_for_timeout(1000)
         return False
 
+    def has_a_dog(mask):
+        return mask.mean() > 0.02
+
     def turns():
         drag(viewer, 200, 0)
         after = silhouette()
-        return after.mean() > 0.02 and (after != before).mean() > 0.01
+        return has_a_dog(after) and (after != before).mean() > 0.01
 
-    assert eventually(lambda: silhouette().mean() > 0.02)
+    assert eventually(lambda: has_a_dog(silhouette()))
     before = silhouette()
     assert eventually(turns)
     assert page.locator("[data-mime-type='application/vnd.jupyter.error']").count() == 0

@@ -154,7 +154,8 @@ def ingredients(run: Run) -> Rows:
     sources = sources_of(run.need("clips")["train"], fits, photos.backgrounds())
     recipes = {"rich": INGREDIENTS, "paper": ()}
     recipes |= {f"rich without {name}": tuple(i for i in INGREDIENTS if i != name) for name in INGREDIENTS}
-    dogs = {split: run.need("dogs")[split][:120] for split in ("val", "train")}
+    labelled = run.need("dogs")
+    dogs = {split: labelled[split][:120] for split in ("val", "train")}
     pets = [pet for split in dogs for pet in photos.pet_masks(split)]
     calls = [partial(_taught_by, LiveSet(800, sources, ingredients=use), dogs, pets) for use in recipes.values()]
     return dict(zip(recipes, run.cached_together(calls, "training", at_once())))
